@@ -1,0 +1,166 @@
+"""Fetches a subject, builds it one way or another, and measures the build."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudabackend.compare.sass import kernels_in
+from cudabackend.config.project import tomllib
+from cudabackend.execute import processes
+from cudabackend.frameworks.torch import find_torch
+from cudabackend.toolchains.cuda import find_toolkit
+from cudabackend.toolchains.python import describe_python
+
+HERE = Path(__file__).parent.resolve()
+SITES = describe_python(os.environ).sites
+TORCH = find_torch(SITES)
+TOOLKIT = find_toolkit(TORCH.cuda, SITES, os.environ)
+
+_BUILD_SYSTEM = '[build-system]\nrequires = ["cudabackend"]\nbuild-backend = "cudabackend"\n\n'
+_CHECK = """
+import sys, torch
+results = []
+for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
+    torch.manual_seed(0)
+    exec(sys.argv[1])
+torch.save([result.detach().cpu() for result in results], sys.argv[2])
+"""
+_SAME = """
+import sys, torch
+first, second = map(torch.load, sys.argv[1:])
+assert len(first) == len(second)
+for a, b in zip(first, second):
+    torch.testing.assert_close(a, b, equal_nan=True)
+print(len(first))
+"""
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    largest: float  # GB in the largest process
+    together: float  # GB in all processes at once
+
+    def row(self, label, peer=None):
+        def cell(name, unit):
+            value = getattr(self, name)
+            ratio = f" ({getattr(peer, name) / value:.1f}x)" if peer else ""
+            return f"{value:.{2 if value < 10 else 0}f} {unit}{ratio}"
+
+        return f"| {label} | {cell('wall', 's')} | {cell('cpu', 's')} | {cell('largest', 'GB')} |"
+
+
+def measure(command, cwd, variables):
+    """CPU time is user plus system, of the command and all that it started."""
+    together = 0
+    with open(cwd / "benchmark.log", "w") as log:
+        started = time.monotonic()
+        process = subprocess.Popen(
+            command, cwd=cwd, env={**os.environ, **variables}, stdout=log, stderr=log
+        )
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            together = max(together, processes.resident_bytes(processes.descendants(process.pid)))
+            time.sleep(min(0.1, 0.01 + (time.monotonic() - started) / 200))
+    if ended[1]:
+        sys.exit(f"a build failed; see {cwd}/benchmark.log")
+    usage = ended[2]
+    return Cost(
+        time.monotonic() - started,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss / 2**20,
+        together / 2**30,
+    )
+
+
+class Subject:
+    def __init__(self, name, work, archs):
+        self.name, self.work, self.archs = name, work, archs
+        self.table = (HERE / "subjects" / f"{name}.toml").read_text()
+        document = tomllib.loads(self.table)
+        self.settings = document["tool"]["benchmark"]
+        self.version = document["project"]["version"]
+        # torch's builder does not look in torch's wheels for the headers that a toolkit lacks.
+        headers = os.pathsep.join(map(str, TORCH.root.parent.glob("nvidia/cu[0-9]*/include")))
+        self.peer_variables = {"CUDA_HOME": str(TOOLKIT.root), "CPATH": headers}
+        self.peer_variables["PATH"] = (
+            f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        )
+        self.peer_variables |= self.settings.get("peer-variables", {})
+
+    def sdist(self):
+        folder = self.work / "sdists"
+        pattern = f"{self.name.replace('-', '?')}-{self.version}.tar.gz"
+        if not any(folder.glob(pattern)):
+            download = [
+                "download",
+                "-q",
+                "--no-deps",
+                "--no-build-isolation",
+                "--no-binary",
+                self.name,
+                "-d",
+                folder,
+            ]
+            command = [sys.executable, "-m", "pip", *download, f"{self.name}=={self.version}"]
+            subprocess.run(command, env={**os.environ, **self.peer_variables}, check=True)
+        return next(folder.glob(pattern))
+
+    def unpack(self, label, ours=True):
+        folder = self.work / self.name / label
+        shutil.rmtree(folder, ignore_errors=True)
+        with tarfile.open(self.sdist()) as archive:
+            archive.extractall(folder, filter="data")
+        (root,) = folder.iterdir()
+        if ours:
+            (root / "pyproject.toml").write_text(_BUILD_SYSTEM + self.table)
+        return root
+
+    def build(self, root, hook="build_wheel", python=sys.executable, **settings):
+        settings = {name.replace("_", "-"): str(value) for name, value in settings.items()}
+        program = f"import cudabackend; cudabackend.{hook}('dist', {settings!r})"
+        return measure([python, "-c", program], root, {"TORCH_CUDA_ARCH_LIST": self.archs})
+
+    def build_peer(self, root, mode="plain", arguments=("bdist_wheel",), **variables):
+        variables = {"TORCH_CUDA_ARCH_LIST": self.archs, **self.peer_variables, **variables}
+        return measure([sys.executable, HERE / "peer.py", mode, *arguments], root, variables)
+
+    def verify(self, ours, peer):
+        """Exits unless both wheels hold the same SASS, install, and give the same results."""
+        kernels = []
+        for root in (ours, peer):
+            (wheel,) = (root / "dist").glob("*.whl")
+            site = root.parent / "site"
+            install = [
+                "install",
+                "-q",
+                "--no-deps",
+                "--no-index",
+                "--upgrade",
+                "--target",
+                site,
+                wheel,
+            ]
+            subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
+            with zipfile.ZipFile(wheel) as archive:
+                libraries = [name for name in archive.namelist() if name.endswith(".so")]
+            kernels.append({name: kernels_in(site / name) for name in libraries})
+            check = [
+                sys.executable,
+                "-c",
+                _CHECK,
+                self.settings["check"],
+                root.parent / "results.pt",
+            ]
+            subprocess.run(check, cwd=site, check=True)
+        if kernels[0] != kernels[1] or not any(kernels[0].values()):
+            sys.exit(f"{self.name}: the SASS differs from the peer's")
+        same = [sys.executable, "-c", _SAME, *(root.parent / "results.pt" for root in (ours, peer))]
+        tensors = subprocess.run(same, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+        return f"{sum(map(len, kernels[0].values()))} kernels have the peer's SASS; {tensors} results equal the peer's."

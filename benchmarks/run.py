@@ -1,0 +1,124 @@
+"""Builds packages from PyPI with their own setup.py and with cudabackend, and prints the costs."""
+
+import argparse
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import HERE, TOOLKIT, TORCH, Subject
+
+HEADER = "| Build | Wall | CPU | Largest process |\n|---|---|---|---|"
+
+
+def cold(subject, options):
+    peer_root, root = subject.unpack("peer", ours=False), subject.unpack("ours")
+    peer = subject.build_peer(peer_root)
+    print(HEADER, peer.row("setup.py"), sep="\n")
+    if not options.no_tuned:
+        print(
+            subject.build_peer(subject.unpack("tuned", ours=False), "tuned").row(
+                "setup.py, tuned", peer
+            )
+        )
+    print(subject.build(root, cache=False).row("cudabackend", peer))
+    if options.again:
+        again(subject, options, peer, peer_root)
+    print(f"\n{subject.verify(root, peer_root)}")
+
+
+def again(subject, options, peer, peer_root):
+    cache = subject.work / subject.name / "cache"
+    shutil.rmtree(cache, ignore_errors=True)
+    root = subject.unpack("filling")
+    print(subject.build(root, cache_dir=cache).row("cudabackend, filling an empty cache", peer))
+    print(subject.build(root, cache_dir=cache).row("nothing changed, in place", peer))
+    print(
+        subject.build(subject.unpack("warm"), cache_dir=cache).row("fresh folder, warm cache", peer)
+    )
+    if options.second_python:
+        cost = subject.build(
+            subject.unpack("second"), python=options.second_python, cache_dir=cache
+        )
+        print(cost.row("second Python, same cache", peer))
+    if edited := subject.settings.get("edited"):
+        subject.build(root, "build_editable", cache_dir=cache)
+        for folder in (root, peer_root):
+            with open(folder / edited, "a") as source:
+                source.write("\nint edited_for_the_benchmark() { return 1; }\n")
+        in_place = subject.build_peer(peer_root, arguments=("build_ext", "--inplace"))
+        print(in_place.row("one `.cu` edited: setup.py in place"))
+        print(
+            subject.build(root, "build_editable", cache_dir=cache).row(
+                "one `.cu` edited: editable", in_place
+            )
+        )
+
+
+def launchers(subject, options):
+    """setup.py a second time, from a fresh folder at the same path, through a compiler cache."""
+    print(HEADER)
+    for name in ("ccache", "sccache"):
+        folder = subject.work / subject.name / name
+        shutil.rmtree(folder, ignore_errors=True)
+        variables = {
+            "CCACHE_DIR": f"{folder}/cache",
+            "SCCACHE_DIR": f"{folder}/cache",
+            "SCCACHE_SERVER_UDS": f"{folder}.socket",
+        }
+        variables |= {"CXX": f"{name} c++", "PYTORCH_NVCC": f"{name} {TOOLKIT.nvcc}"}
+        try:
+            for _ in range(2):
+                cost = subject.build_peer(
+                    subject.unpack("launched", ours=False), "tuned", **variables
+                )
+        finally:
+            if name == "sccache":
+                subprocess.run(
+                    [name, "--stop-server"],
+                    env={**os.environ, **variables},
+                    capture_output=True,
+                    check=False,
+                )
+        print(cost.row(f"setup.py, tuned, warm {name}"))
+
+
+def budget(subject, options):
+    cost = subject.build(subject.unpack("budget"), cache=False, jobs=8, memory=f"{options.budget}G")
+    print(HEADER, cost.row(f"`jobs=8`, `memory={options.budget}G`"), sep="\n")
+    print(f"\nAll compilers together peaked at {cost.together:.2f} GB.")
+    if cost.together > options.budget:
+        sys.exit("that is over the budget")
+
+
+def main():
+    names = sorted(path.stem for path in (HERE / "subjects").glob("*.toml"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("subjects", nargs="*", default=names, help=f"default: {' '.join(names)}")
+    parser.add_argument("--archs", default="8.0;9.0")
+    parser.add_argument("--work", type=Path, default=HERE.parent / "build/benchmarks")
+    parser.add_argument("--no-tuned", action="store_true", help="leave out the tuned peer")
+    parser.add_argument("--again", action="store_true", help="also time the cache and rebuilds")
+    parser.add_argument(
+        "--second-python", help="with --again: a Python with the same torch and this backend"
+    )
+    parser.add_argument(
+        "--launchers", action="store_true", help="only time setup.py with ccache and sccache"
+    )
+    parser.add_argument("--budget", type=float, help="only build with eight jobs in this many GB")
+    options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    print(
+        f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, torch {TORCH.version}, nvcc {TOOLKIT.version}, {options.archs}"
+    )
+    scenario = launchers if options.launchers else budget if options.budget else cold
+    for name in options.subjects:
+        subject = Subject(name, options.work.resolve(), options.archs)
+        print(f"\n### {name} {subject.version}\n")
+        scenario(subject, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The oracle for header trimming: `python -m cudabackend.compare`, in any project's folder."""

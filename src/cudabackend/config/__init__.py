@@ -1,0 +1,1 @@
+"""pyproject.toml, `-C` and the environment, read into one checked model."""

@@ -1,0 +1,68 @@
+"""The facts that conditions can test and the placeholders that text can hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from ..messages import did_you_mean
+from .model import Config
+
+FACTS = {
+    "gpu": "True for a CUDA build",
+    "cuda": "The toolkit's version; absent unless this is a CUDA build",
+    "rocm": "Always absent",
+    "torch": "torch's version; absent for another framework",
+    "paddle": "Always absent",
+    "python": "Python's version",
+    "archs": "The CUDA architectures, as in `'9.0a' in archs`",
+    "platform": "`'linux'`",
+    "machine": "`'x86_64'` or `'aarch64'`",
+    "debug": "The `debug` setting",
+}
+_VERSION = ("version", "major", "minor", "patch")
+PLACEHOLDERS = {
+    "project": ("name", "version", "dir"),
+    "build": ("dir", "type"),
+    "git": ("sha", "commit"),
+    "python": (*_VERSION, "executable", "include"),
+    "torch": (*_VERSION, "dir", "include", "lib", "cmake"),
+    "cuda": (*_VERSION, "dir", "nvcc", "archs"),
+}
+RESERVED = {*PLACEHOLDERS, *FACTS, "options", "found"}
+
+_PLACEHOLDER = re.compile(r"(\{?)\{([A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+)\}(\}?)")
+
+
+def _declared(config: Config) -> set[str]:
+    found = {f"found.{name}" for name, table in config.dependencies.items() if table.header}
+    return found | {f"options.{name}" for name in config.options}
+
+
+def fact_names(config: Config) -> set[str]:
+    return {*FACTS, *_declared(config)}
+
+
+def placeholder_names(config: Config) -> set[str]:
+    names = {f"{group}.{name}" for group, members in PLACEHOLDERS.items() for name in members}
+    for name, table in config.dependencies.items():
+        if table.header or table.cmake or table.run:
+            names |= {f"{name}.dir", f"{name}.include", f"{name}.lib"}
+    return names | _declared(config)
+
+
+def fill(text: str, known: set[str], value: Callable[[str], str]) -> str:
+    """Replaces placeholders. `{{a.b}}` stands for `{a.b}` where `a.b` is none of ours."""
+
+    def replace(found: re.Match[str]) -> str:
+        before, name, after = found.groups()
+        if name in known:
+            return f"{before}{value(name)}{after}"
+        if before and after:
+            return f"{{{name}}}"
+        raise ValueError(
+            f"has the unknown placeholder {{{name}}}; {did_you_mean(name, known)} "
+            f"(for the text itself, write {{{{{name}}}}})"
+        )
+
+    return _PLACEHOLDER.sub(replace, text)

@@ -1,0 +1,1 @@
+"""Metadata, file selection, and the archives: wheel, editable wheel and sdist."""

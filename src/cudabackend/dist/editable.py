@@ -1,0 +1,91 @@
+"""An editable install: a folder of links in the build folder, and a finder that points at it."""
+
+from __future__ import annotations
+
+import filecmp
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+from .. import files
+from ..config.settings import Given, setting_variables
+from ..execute.store import key_of
+from ..facts import Facts
+from ..messages import BuildError
+from ..toolchains.python import is_temporary
+from .contents import Contents, find_packages
+from .provenance import shipped_module
+from .shipped import editable_finder
+
+_TOOLCHAIN_VARIABLES = (
+    "CUDA_HOME CUDA_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS "
+    "SOURCE_DATE_EPOCH CPATH LIBRARY_PATH"
+).split()
+
+
+def _folder(facts: Facts) -> Path:
+    # One for each environment: two may share a source tree, but not a torch.
+    return facts.build_dir / f"editable-{key_of(str(facts.python.site))[:8]}"
+
+
+def update_links(contents: Contents, facts: Facts) -> dict[str, str]:
+    """Returns the real folders of the mirror, with the source folder that each stands for."""
+    folder = _folder(facts)
+    packages = {name: source for source, name in find_packages(facts).items()}
+
+    def source_of(path: str) -> Path | None:
+        top, _, rest = path.partition("/")
+        return packages[top] / rest if top in packages else None
+
+    placed = {path: content for path, content in contents.items() if content != source_of(path)}
+    real = {str(parent) for path in placed for parent in Path(path).parents} - {"."}
+    placed |= {name: source for name, source in packages.items() if name not in real}
+    folder.mkdir(exist_ok=True)
+    for parent, folders, names in os.walk(folder):
+        for name in (*folders, *names):
+            path = Path(parent, name)
+            inner = str(path.relative_to(folder))
+            is_source = path.is_symlink() and path.readlink() == source_of(inner)
+            if inner in real and not path.is_symlink() or name == "__pycache__":
+                continue
+            if inner in real or not (inner in placed or is_source):
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    for inner, content in placed.items():
+        path = folder / inner
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            files.write_if_changed(path, content)
+        elif content.is_relative_to(facts.build_dir):
+            _copy(content, path)
+        else:
+            editable_finder.link(str(path), str(content))
+    sources = {inner: str(source) for inner in sorted(real) if (source := source_of(inner)) and source.is_dir()}
+    editable_finder.mirror_sources(str(folder), sources)
+    return sources
+
+
+def _copy(source: Path, target: Path) -> None:
+    """A later build of a wheel, or for another environment, replaces `source` and leaves this."""
+    if not target.exists() or not filecmp.cmp(source, target):
+        with files.replacing(target) as temporary:
+            shutil.copy2(source, temporary)
+
+
+def finder_files(contents: Contents, given: Given, facts: Facts) -> Contents:
+    if not os.access(facts.root, os.W_OK) and not facts.config.build_dir:
+        raise BuildError("an editable install needs a build folder that lasts; set one with -C build-dir=...")
+    names = [*_TOOLCHAIN_VARIABLES, *(name for group in setting_variables(facts.config).values() for name in group)]
+    names += filter(None, (dependency.root_env for dependency in facts.config.dependencies.values()))
+    # A rebuild is for the same toolchain and options, whatever the importing process has set.
+    variables = {name: "" if is_temporary(value := facts.environment.get(name, "")) else value for name in names}
+    install = {
+        "root": str(facts.root),
+        "folder": str(_folder(facts)),
+        "names": sorted({path.partition("/")[0].partition(".")[0] for path in contents}),
+        "sources": update_links(contents, facts),
+        "rebuild": {"settings": json.dumps(dict(given)), "variables": variables} if facts.config.editable_rebuild else None,
+    }
+    module = f"_{re.sub(r'[^a-z0-9]+', '_', facts.project.metadata.name.lower())}_editable"
+    return {f"{module}.py": shipped_module("editable_finder", "INSTALL", install), f"{module}.pth": f"import {module}\n".encode()}

@@ -1,0 +1,78 @@
+"""Core metadata and the other files of a dist-info folder."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from ..facts import Facts
+from ..messages import BuildError
+from .contents import Contents
+
+_USUAL_LICENSE_FILES = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*")
+_EARLIEST_ZIP_TIME = 315532800  # 1980-01-01
+
+
+def archive_stem(facts: Facts) -> str:
+    return f"{re.sub(r'[-_.]+', '_', facts.project.metadata.name).lower()}-{facts.version}"
+
+
+def archive_time(facts: Facts) -> int:
+    given = facts.environment.get("SOURCE_DATE_EPOCH", "").strip()
+    if given and not re.fullmatch(r"[0-9]{1,10}", given):
+        raise BuildError(f"SOURCE_DATE_EPOCH must be a number of seconds, not '{given}'")
+    return max(int(given or 0), _EARLIEST_ZIP_TIME)
+
+
+def license_files(facts: Facts) -> list[Path]:
+    """From the root. A project that names none gets the usual ones, as under setuptools."""
+    metadata = facts.project.metadata
+    if metadata.license_files is not None:
+        return list(metadata.license_files)
+    found = {path for pattern in _USUAL_LICENSE_FILES for path in facts.root.glob(pattern)}
+    return sorted(path.relative_to(facts.root) for path in found if path.is_file() and not path.is_symlink() and not path.name.endswith("~"))
+
+
+def core_metadata(facts: Facts, for_sdist: bool = False, also_required: Sequence[str] = ()) -> bytes:
+    metadata = facts.project.metadata
+    is_dynamic = "dependencies" in facts.project.document["project"].get("dynamic", ())
+    added = [*([] if for_sdist else _pin(facts)), *also_required]
+    metadata = dataclasses.replace(
+        metadata,
+        version=facts.version,
+        dynamic=[],
+        dependencies=[*metadata.dependencies, *map(Requirement, added)],
+        dynamic_metadata=["Requires-Dist"] if for_sdist and is_dynamic else [],
+    )
+    # From 2.2 on, installers may trust an sdist's fields without building it (PEP 643).
+    metadata.metadata_version = max(metadata.auto_metadata_version, "2.2")
+    return metadata.as_rfc822().as_bytes()
+
+
+def _pin(facts: Facts) -> list[str]:
+    if not facts.config.pin_framework:
+        return []
+    stable = [extension.torch_abi for extension in facts.config.extensions.values()]
+    if stable and all(stable):
+        return [f"torch>={max(stable, key=Version)}"]
+    return [f"{facts.framework.name}=={Version(facts.framework.version).public}"]
+
+
+def dist_info(facts: Facts, also_required: Sequence[str] = ()) -> Contents:
+    metadata = facts.project.metadata
+    contents: Contents = {"METADATA": core_metadata(facts, also_required=also_required)}
+    groups = {"console_scripts": metadata.scripts, "gui_scripts": metadata.gui_scripts, **metadata.entrypoints}
+    sections = [
+        f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in entries.items())
+        for group, entries in groups.items()
+        if entries
+    ]
+    if sections:
+        contents["entry_points.txt"] = "\n".join(sections).encode()
+    contents |= {f"licenses/{path}": facts.root / path for path in license_files(facts)}
+    return {f"{archive_stem(facts)}.dist-info/{name}": content for name, content in contents.items()}

@@ -1,0 +1,52 @@
+"""Written by cudabackend: explains a torch that this package was not built for."""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+BUILT: dict[str, str] = {}
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")[:2]]
+
+
+def _mismatch(torch_version: str, torch_cuda: str) -> ImportError:
+    def described(version: str, cuda: str) -> str:
+        return f"torch {version}" + (f" (CUDA {cuda})" if cuda else "")
+
+    return ImportError(
+        f"{BUILT['project']} was built against {described(BUILT['torch'], BUILT['cuda'])}, but this is "
+        f"{described(torch_version, torch_cuda)}. Build it again: pip install --force-reinstall --no-deps "
+        f"--no-cache-dir --no-binary {BUILT['project']} <the project's name, folder or URL>"
+    )
+
+
+def _check_and_load() -> None:
+    torch = importlib.import_module("torch")
+    version, cuda = str(torch.__version__), torch.version.cuda or ""
+    if BUILT["torch_abi"]:
+        fits = _release(version) >= _release(BUILT["torch_abi"])
+    else:
+        fits = _release(version) == _release(BUILT["torch"])
+    if not fits or (BUILT["cuda"] and cuda.split(".")[0] != BUILT["cuda"].split(".")[0]):
+        raise _mismatch(version, cuda)
+    if not BUILT["library"]:
+        return
+    # This folder has the library's name, so Python came here first. The library takes its place.
+    path = os.path.join(os.path.dirname(os.path.dirname(__file__)), BUILT["library"])
+    spec = importlib.util.spec_from_file_location(__name__, path)
+    assert spec and spec.loader
+    del sys.modules[__name__]
+    try:
+        module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except ImportError as error:
+        if version != BUILT["torch"] and "undefined symbol" in str(error):
+            raise _mismatch(version, cuda) from error
+        raise
+
+
+if BUILT:
+    _check_and_load()

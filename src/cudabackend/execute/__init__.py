@@ -1,0 +1,1 @@
+"""Runs a plan: the ninja graph, each step in it, the cache and the limits on memory."""

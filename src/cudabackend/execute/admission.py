@@ -1,0 +1,109 @@
+"""Holds the steps that ninja has started to the build's cores and memory.
+
+Each step keeps a locked file in `running/` that says what it uses, so there is no daemon, and a
+step that dies frees its share.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .. import files
+from .context import Context
+
+POLL_SECONDS = 0.05
+_HIGH_WATER = 0.9  # of the budget: compilers grow between two looks
+
+
+class Share(NamedTuple):
+    order: int  # when the step began; the oldest is never stopped, so the build always advances
+    cores: int = 0
+    reserved: int = 0
+    resident: int = 0
+    admitted: int = 0
+
+
+class Admission:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._folder = f"{context.build_dir}/running"
+        self._share = Share(time.monotonic_ns())
+        self._path = f"{self._folder}/{os.getpid()}"
+        with self._exclusive():
+            self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+            fcntl.flock(self._file, fcntl.LOCK_EX)
+            self._publish()
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        with open(f"{self._folder}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _publish(self, **changes: int) -> None:
+        self._share = self._share._replace(**changes)
+        os.pwrite(self._file, " ".join(map(str, self._share)).ljust(100).encode(), 0)
+
+    def _others(self) -> list[Share]:
+        shares = []
+        for entry in os.scandir(self._folder):
+            if entry.path != self._path:
+                with open(entry.path, "rb") as file:
+                    try:
+                        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        shares.append(Share(*map(int, file.read().split())))
+                    else:
+                        files.remove(entry.path)
+        return shares
+
+    def _free(self, others: list[Share]) -> tuple[int, float]:
+        cores = self._context.jobs - sum(share.cores for share in others)
+        used = sum(max(share.reserved, share.resident) for share in others)
+        return cores, self._context.memory * _HIGH_WATER - used
+
+    def enter(self, memory: int) -> None:
+        """Waits, in turn, for a core and this much memory; or for the machine to be idle."""
+        self.leave(waiting=True)
+        while True:
+            with self._exclusive():
+                others = self._others()
+                cores, free = self._free(others)
+                is_next = not any(not s.admitted and s.order < self._share.order for s in others)
+                if is_next and (not any(s.cores for s in others) or (cores > 0 and memory <= free)):
+                    self._publish(cores=1, reserved=memory, admitted=1)
+                    return
+            time.sleep(POLL_SECONDS)
+
+    def leave(self, waiting: bool = False) -> None:
+        with self._exclusive():
+            self._publish(cores=0, reserved=0, resident=0, admitted=int(not waiting))
+
+    def widen(self, wanted: int) -> int:
+        """Takes up to this many cores, of those that no other step is going to need."""
+        with self._exclusive():
+            others = self._others()
+            cores, free = self._free(others)
+            cores -= len(os.listdir(f"{self._context.build_dir}/pending")) + sum(
+                not s.admitted for s in others
+            )
+            each = max(self._share.reserved, 1)
+            cores = max(1, min(wanted, cores, int(free // each)))
+            self._publish(cores=cores, reserved=each * cores)
+        return cores
+
+    def must_yield(self, resident: int) -> bool:
+        """Reports this step's memory. The youngest step gives way when the budget is nearly used."""
+        with self._exclusive():
+            self._publish(resident=resident)
+            others = [share for share in self._others() if share.cores]
+        if resident + sum(share.resident for share in others) <= self._context.memory * _HIGH_WATER:
+            return False
+        if not others:
+            return self._share.cores > 1
+        return all(share.order < self._share.order for share in others)

@@ -1,0 +1,206 @@
+"""Brings the build folder up to date with the plan."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import files
+from ..facts import Facts
+from ..messages import BuildError, say
+from ..plan.steps import Compile, Link, Plan
+from ..toolchains import resources
+from ..toolchains.libraries import find_library
+from ..toolchains.programs import ask, find_bundled_program
+from . import graph
+from .children import run_to_end
+from .compiling import Job
+from .context import Context
+from .folder import backend_digest, store_folder, write_step_script
+from .inputs import Inputs
+from .records import Records, read_record
+from .store import Store, key_of
+
+# Variables that compilers read by themselves.
+_COMPILER_VARIABLES = (
+    "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH COMPILER_PATH GCC_EXEC_PREFIX NVCC_CCBIN "
+    "CUDAFE_FLAGS PTXAS_FLAGS INCLUDES SYSTEM_INCLUDES CCC_OVERRIDE_OPTIONS SOURCE_DATE_EPOCH"
+).split()
+_LINKER_VARIABLES = ("LIBRARY_PATH", "LD_RUN_PATH")
+
+
+def execute(plan: Plan, facts: Facts, lock: int) -> None:
+    folder = facts.build_dir
+    context, jobs = _context(plan, facts)
+    store = Store(context.store_dir)
+    records = Records(context, store)
+    compiles = [(step, _job(step, facts, records.inputs)) for step in plan.compiles]
+    for step, job in compiles:
+        if not records.is_current(job, str(step.output)):
+            files.remove(step.output)
+            (folder / "pending" / step.output.name).touch()
+    compiles.sort(key=lambda pair: -records.cost(pair[1])[0])
+    links = [(link, _link_stamp(link, facts, records.inputs)) for link in plan.links]
+    for link in plan.links:
+        if files.read_text(f"{link.output}.made") != str(records.inputs.stat(str(link.output))):
+            files.remove(link.output)
+    if not facts.config.only:
+        _remove_unplanned(plan, folder)
+    context.save()
+    write_step_script(folder)
+    files.write_if_changed(
+        folder / "build.ninja", os.fsencode(graph.ninja_file(facts.root, folder, compiles, links))
+    )
+    files.write_if_changed(folder / "compile_commands.json", _compile_commands(plan, facts.root))
+    started = time.time_ns()
+    ninja = find_bundled_program("ninja", facts.environment)
+    if not ninja:
+        raise BuildError("ninja was not found; run: pip install ninja")
+    worked = run_to_end(
+        [ninja, f"-j{jobs}"], folder, {"NINJA_STATUS": "[%f/%t] ", **facts.environment}, lock
+    )
+    after = Inputs(context, store)
+    for link in plan.links:
+        files.write_if_changed(f"{link.output}.made", str(after.stat(str(link.output))).encode())
+    ran = _report(plan, started) if worked else True
+    if ran:
+        store.shrink_to(facts.config.cache_size)
+    if not worked:
+        raise BuildError("the build failed; the compiler's message is above")
+
+
+def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
+    """What the steps are told, and how many ninja may start."""
+    toolkit = facts.toolkit if any(library.on_gpu for library in plan.libraries) else None
+    framework = facts.framework.root
+    headers = {"python": facts.python.include_dirs[0]}
+    if toolkit:
+        headers |= {
+            f"cuda{index or ''}": folder for index, folder in enumerate(toolkit.include_dirs)
+        }
+    if framework:
+        headers |= {facts.framework.name: framework, "nvidia": framework.parent / "nvidia"}
+    library_dirs = list(map(str, headers.values()))
+    if toolkit:  # nvcc spells its own folders in its own way
+        library_dirs += (
+            [f"{toolkit.root}/bin/..", f"{toolkit.root}/targets", f"{toolkit.root}/include"]
+            if toolkit.root != Path("/usr")
+            else []
+        )
+        headers["toolkit"] = toolkit.root / "bin/.."
+    remote_cores = _remote_cores(facts)
+    return Context(
+        root=str(facts.root),
+        build_dir=str(facts.build_dir),
+        store_dir=str(store_folder(facts)),
+        places={
+            name: str(folder)
+            for name, folder in {**headers, "build": facts.build_dir, ".": facts.root}.items()
+        },
+        library_dirs=library_dirs,
+        system_dirs=list(facts.host.system_include_dirs),
+        launcher=facts.launcher,
+        remote=remote_cores > 0,
+        jobs=min(facts.jobs, resources.usable_cores()) if remote_cores else facts.jobs,
+        memory=facts.config.memory or resources.usable_memory(),
+        reproducible_flags=bool(toolkit and "--frandom-seed" in toolkit.help),
+    ), facts.config.jobs or facts.jobs + remote_cores
+
+
+def _remote_cores(facts: Facts) -> int:
+    if not facts.launcher or os.path.basename(facts.launcher[0]) != "sccache":
+        return 0
+    _, status = ask([facts.launcher[0], "--dist-status"], facts.environment)
+    cores = re.search(r'"num_cpus":\s*(\d+)', status)
+    return int(cores[1]) if cores else 0
+
+
+def _files_named_in(flags: Sequence[str], inputs: Inputs) -> list[str]:
+    """Response files, version scripts, archives, plug-ins."""
+    words = {
+        word.lstrip("@")
+        for flag in flags
+        if not flag.startswith(("-I", "-D", "-L"))
+        for word in re.split("[=,]", flag)
+    }
+    return sorted(
+        word for word in words if word and not word.startswith("-") and inputs.is_file(word)
+    )
+
+
+def _job(step: Compile, facts: Facts, inputs: Inputs) -> Job:
+    programs = facts.host.programs + (facts.toolkit.programs if step.language == "cuda" else ())
+    toolchain = key_of(
+        backend_digest(),
+        inputs.contents(programs).digest,
+        inputs.contents(_files_named_in(step.flags, inputs)).digest,
+        step.compiler[1:],
+        [facts.environment.get(name, "") for name in _COMPILER_VARIABLES],
+    )
+    return Job(
+        step.language, step.source, list(step.compiler), list(step.flags), step.trim, toolchain
+    )
+
+
+def _link_stamp(link: Link, facts: Facts, inputs: Inputs) -> str:
+    folders = [facts.root / flag[2:] for flag in link.flags if flag.startswith("-L")]
+    folders += map(
+        Path,
+        ["/usr/local/lib", *filter(None, facts.environment.get("LIBRARY_PATH", "").split(":"))],
+    )
+    named = [find_library(flag[2:], folders) for flag in link.flags if flag.startswith("-l")]
+    paths = [
+        *map(str, filter(None, named)),
+        *_files_named_in(link.flags, inputs),
+        *facts.host.programs,
+    ]
+    return key_of(
+        [inputs.stat(path) for path in paths],
+        [facts.environment.get(name, "") for name in _LINKER_VARIABLES],
+    )
+
+
+def _remove_unplanned(plan: Plan, folder: Path) -> None:
+    planned = {step.output.name for step in plan.compiles} | {
+        link.output.name for link in plan.links
+    }
+    for path in (folder / "objects").iterdir():
+        if path.name.rpartition(".o")[0] + ".o" not in planned or path.suffix == ".tmp":
+            path.unlink()
+
+
+def _compile_commands(plan: Plan, root: Path) -> bytes:
+    entries = [
+        {
+            "directory": str(root),
+            "file": str(root / step.source),
+            "output": str(step.output),
+            "arguments": step.command,
+        }
+        for step in plan.compiles
+    ]
+    return json.dumps(entries, indent=1).encode()
+
+
+def _report(plan: Plan, started: int) -> bool:
+    """Says how each object came about. Returns whether any step ran."""
+    counts: Counter[str] = Counter()
+    for step in plan.compiles:
+        record = read_record(str(step.output))
+        how = record.get("how", "") if record.get("started", 0) >= started else "up to date"
+        if how.startswith("full headers"):
+            say(f"{step.source} needed the {how}")
+        counts[
+            {
+                "trimmed": "compiled with trimmed headers",
+                "cached": "from the cache",
+                "up to date": how,
+            }.get(how, "compiled")
+        ] += 1
+    say("objects: " + ", ".join(f"{count} {how}" for how, count in sorted(counts.items())))
+    return set(counts) != {"up to date"}

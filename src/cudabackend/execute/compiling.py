@@ -1,0 +1,278 @@
+"""Makes one object: from trimmed text where that works, else from the source as it is."""
+
+from __future__ import annotations
+
+import fcntl
+import gc
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .. import files
+from . import depfile, families
+from .preprocessing import (
+    Failed,
+    Pass,
+    Preprocessed,
+    combine,
+    is_awkward_for_nvcc,
+    preprocess_cuda,
+    preprocess_host,
+    without_preprocessor_flags,
+)
+from .runner import Runner
+from .store import Store, key_of
+
+_MARKER = re.compile(r'\n# (\d+) ("[^\n]*")[ \d]*(?=\n)')
+_DEBUG_INFORMATION = re.compile(
+    r"(?:^|[=,])(?:-g(?:[1-3]|gdb.*|dwarf.*|line.*)?|-G|-lineinfo|--generate-line-info|--(?:device-)?debug)(?:$|,)"
+)
+# These write more than the object, or depend on more than the files that were read.
+_SIDE_EFFECTS = re.compile(
+    r"(?:^|[=,])(?:--?keep|--?save-temps|--?time\b|--coverage|-f(?:test-coverage|profile-|auto-profile|dump-|time-trace|stack-usage)|-gsplit-dwarf)"
+)
+_THIS_MACHINE = re.compile(r"=native\b")
+_THREADS = re.compile(r"(?:-t|--threads)(?:=?\d+)?")
+
+
+class Job(NamedTuple):
+    language: str
+    source: str
+    compiler: list[str]
+    flags: list[str]
+    trim: bool
+    toolchain: str  # a digest of the programs and variables that affect the result
+
+    @property
+    def has_side_effects(self) -> bool:
+        return any(map(_SIDE_EFFECTS.search, self.flags))
+
+    @property
+    def is_shareable(self) -> bool:
+        return not self.has_side_effects and not any(map(_THIS_MACHINE.search, self.flags))
+
+    @property
+    def has_debug_information(self) -> bool:
+        """Then the object names its real paths, and is of no use in another folder."""
+        return any(map(_DEBUG_INFORMATION.search, self.flags))
+
+
+class Built(NamedTuple):
+    content: bytes
+    output: str
+    inputs: list[str]
+    how: str
+    key: str = ""  # where the store has it already
+
+
+class Compilation:
+    def __init__(self, job: Job, runner: Runner, store: Store) -> None:
+        self._job = job
+        self._runner = runner
+        self._context = runner.context
+        self._store = store
+        self._object = f"{runner.scratch}/unit.o"
+        self._is_cuda = job.language == "cuda"
+        # The build decides how many cores a compile gets.
+        after = zip(["", *job.flags], job.flags, strict=False)
+        self._flags = [
+            f
+            for before, f in after
+            if not (self._is_cuda and (_THREADS.fullmatch(f) or before in ("-t", "--threads")))
+        ]
+
+    def build(self, untrimmable: str) -> Built:
+        """`untrimmable` says why an earlier attempt at trimming this file failed, if one did."""
+        job = self._job
+        if not job.trim or job.has_side_effects:
+            return self._as_it_is("compiled")
+        if not untrimmable:
+            from ..trim import Unrecognised
+
+            preprocessed = self._preprocess()
+            try:
+                return self._from_text(self._trimmed(preprocessed), "trimmed")
+            except Unrecognised as reason:
+                untrimmable = str(reason)
+            except Failed as failure:
+                errors = [line for line in str(failure).splitlines() if "error" in line]
+                untrimmable = (
+                    f"without them: {(errors or ['it did not compile'])[0].strip()[-200:]}"
+                )
+            del preprocessed
+        return self._as_it_is(f"full headers ({untrimmable})")
+
+    def _path_flags(self) -> list[str]:
+        """Keeps this machine's folders out of `__FILE__`. The last mapping that fits wins."""
+        places = reversed(self._context.longest_first)
+        return [
+            f"-fmacro-prefix-map={folder}={name}" for name, folder in places if "=" not in folder
+        ]
+
+    def _preprocess(self) -> Preprocessed:
+        job = self._job
+        if self._is_cuda:
+            mapped = [f"-Xcompiler={flag}" for flag in self._path_flags()]
+            return preprocess_cuda(job.compiler, [*mapped, *self._flags], job.source, self._runner)
+        return preprocess_host(
+            job.compiler, [*self._path_flags(), *self._flags], job.source, self._runner
+        )
+
+    def _trimmed(self, preprocessed: Preprocessed) -> Preprocessed:
+        from ..trim import Trimmer, forget
+
+        gc.disable()  # collecting among a million live objects would double the time
+        trimmer = Trimmer(
+            [os.fsencode(folder).decode("latin-1") for folder in self._context.library_dirs]
+        )
+        passes = preprocessed.passes
+        for index, (text, macros) in enumerate(passes):
+            passes[index] = Pass(trimmer.trim(text, device_pass=bool(macros)), macros)
+            gc.collect(0)
+        forget()
+        return preprocessed
+
+    def _nvcc_flags(self, passes: int) -> list[str]:
+        """Spreads over idle cores, and keeps temporary names and this folder out of the object."""
+        runner = self._runner
+        runner.threads = 1 if self._context.launcher else runner.admission.widen(passes)
+        seed = self._context.portable(self._job.source)
+        name = key_of(
+            seed,
+            [flag for flag in self._flags if "-rdc=true" in self._flags and flag.startswith("-D")],
+        )[:16]
+        flags = [f"--threads={runner.threads}"] if runner.threads > 1 else []
+        if self._context.reproducible_flags:
+            flags += [f"--frandom-seed=s{name}"]
+        if not self._context.launcher:
+            flags += ["--objdir-as-tempdir", f"-Xcudafe=--orig_src_path_name={name}"]
+        return flags
+
+    def _as_it_is(self, how: str) -> Built:
+        job = self._job
+        mapped = self._path_flags()
+        if self._is_cuda:
+            words = [
+                *self._flags,
+                job.source,
+                self._runner.scratch,
+                self._context.root,
+                *self._context.places.values(),
+            ]
+            if any(map(is_awkward_for_nvcc, words)) or any(" " in flag for flag in mapped):
+                return self._from_text(self._preprocess(), how)
+            passes = len(
+                {flag.partition(",")[0] for flag in self._flags if flag.startswith("-gencode")}
+            )
+            mapped = [f"-Xcompiler={flag}" for flag in mapped] + self._nvcc_flags(passes)
+        dependencies = f"{self._runner.scratch}/unit.d"
+        outcome = self._runner.compile(
+            [
+                *job.compiler,
+                *mapped,
+                *self._flags,
+                "-MD",
+                "-MT",
+                "unit",
+                "-MF",
+                dependencies,
+                "-c",
+                job.source,
+                "-o",
+                self._object,
+            ]
+        )
+        if not outcome.worked:
+            raise Failed(outcome.output)
+        inputs = depfile.parse(os.fsdecode(files.read(dependencies)))
+        return Built(files.read(self._object), outcome.output, inputs, how)
+
+    def _from_text(self, preprocessed: Preprocessed, how: str) -> Built:
+        """Text that has been compiled before, by this build or another, is not compiled again."""
+        job, context = self._job, self._context
+        flags = without_preprocessor_flags(self._flags)
+        essences = [self._essence(one.text) for one in preprocessed.passes]
+        salt = context.places if job.has_debug_information else None
+        defines = (
+            [flag for flag in self._flags if flag.startswith("-D")]
+            if "-rdc=true" in flags
+            else None
+        )
+        key = key_of(
+            "text",
+            job.toolchain,
+            context.portable("\0".join([job.source, *flags])),
+            essences,
+            salt,
+            defines,
+        )
+        shareable = job.is_shareable and not any(
+            ".incbin" in one.text for one in preprocessed.passes
+        )
+        with open(f"{context.build_dir}/pending.locks/{key}", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if shareable and (stored := self._store.get(key)):
+                return Built(
+                    stored[1],
+                    context.local(stored[0]["output"]),
+                    preprocessed.inputs,
+                    "cached",
+                    key,
+                )
+            output = preprocessed.output + self._compile_text(preprocessed, flags, essences)
+            built = Built(
+                files.read(self._object), output, preprocessed.inputs, how, key if shareable else ""
+            )
+            if shareable:
+                self._store.put(key, {"output": context.portable(output)}, built.content)
+        return built
+
+    def _compile_text(
+        self, preprocessed: Preprocessed, flags: Sequence[str], essences: Sequence[str]
+    ) -> str:
+        runner = self._runner
+        passes = preprocessed.passes
+        if self._is_cuda:
+            flags, passes = families.share_front_ends(flags, passes, essences)
+            text = combine(passes, preprocessed.macros)
+            name = (
+                re.sub(
+                    r"[^\w.]",
+                    "_",
+                    os.path.splitext(os.path.basename(self._job.source))[0],
+                    flags=re.ASCII,
+                )
+                + ".cu"
+            )
+            # nvcc includes cuda_runtime.h by itself, and the text has it already.
+            flags = [*flags, "-D__CUDA_RUNTIME_H__", *self._nvcc_flags(len(passes) - 1)]
+        else:
+            text, name = passes[0].text, "unit.ii"
+            flags = [*self._path_flags(), *flags]
+        files.write(f"{runner.scratch}/{name}", text.encode("latin-1"))
+        del text, passes
+        preprocessed.passes.clear()
+        if self._is_cuda:
+            outcome = runner.compile(
+                [*self._job.compiler, *flags, "-c", name, "-o", "unit.o"], runner.scratch
+            )
+        else:
+            outcome = runner.compile(
+                [*self._job.compiler, *flags, "-c", f"{runner.scratch}/{name}", "-o", self._object]
+            )
+        if not outcome.worked:
+            raise Failed(outcome.output)
+        return outcome.output
+
+    def _essence(self, text: str) -> str:
+        """A digest of the code and where it stands, without the files that contribute nothing."""
+        parts = _MARKER.split(f"\n{text}")
+        lines = [
+            f"{file} {int(line) + code.count(chr(10), 0, len(code) - len(code.lstrip()))} {stripped}"
+            for line, file, code in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+            if (stripped := code.strip())
+        ]
+        joined = os.fsdecode("\n".join([parts[0], *lines]).encode("latin-1"))
+        return hashlib.sha256(os.fsencode(self._context.portable(joined))).hexdigest()

@@ -1,0 +1,172 @@
+"""Fingerprints of what a compile read, by content. Timestamps only ever save rereading a file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .. import files
+from .context import Context
+from .store import Store, key_of
+
+_PROBED = re.compile(rb'__has_include(?:_next)?\s*\(\s*[<"]([^>"\n]+)')
+# The time of day, and files that the assembler reads, are in no dependency file.
+_UNTRACKABLE = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__|\.incbin")
+_SEARCH_OPTION = re.compile(
+    r"(?:-I|-isystem|-iquote|-idirafter|--include-path|--system-include)=?(.*)"
+)
+_SETTLED_NANOSECONDS = 2 * 10**9  # a younger file could change again and keep its timestamp
+
+
+class Contents(NamedTuple):
+    digest: str
+    probed: list[str]  # names in __has_include
+    untrackable: bool
+
+
+def search_dirs(flags: Sequence[str], context: Context) -> list[str]:
+    words = [
+        word
+        for flag in flags
+        for word in (re.split(r"[=, ]", flag) if flag.startswith("-Xcompiler") else [flag])
+    ]
+    following = zip(words, [*words[1:], ""], strict=False)
+    named = [
+        found[1] or after for word, after in following if (found := _SEARCH_OPTION.fullmatch(word))
+    ]
+    return [*named, *context.system_dirs]
+
+
+class Inputs:
+    """Reads each file and folder once, so make a new one after anything may have changed."""
+
+    def __init__(self, context: Context, store: Store) -> None:
+        self._context = context
+        self._store = store
+        self._library_dirs = tuple(
+            f"{folder}/" for folder in (*context.library_dirs, *context.system_dirs)
+        )
+        self._stats: dict[str, tuple[int, ...]] = {}
+        self._contents: dict[tuple[str, ...], Contents] = {}
+        self._listings: dict[str, set[str]] = {}
+        self._spellings: dict[tuple[tuple[str, ...], tuple[str, ...]], dict[str, set[str]]] = {}
+
+    def _absolute(self, path: str) -> str:
+        return path if path.startswith("/") else f"{self._context.root}/{path}"
+
+    def stat(self, path: str) -> tuple[int, ...]:
+        """Starts with the time of the last change, which no tool can set back."""
+        if path not in self._stats:
+            try:
+                status = os.stat(self._absolute(path))
+                self._stats[path] = (
+                    status.st_ctime_ns,
+                    status.st_mtime_ns,
+                    status.st_size,
+                    status.st_ino,
+                )
+            except OSError:
+                self._stats[path] = (0,)
+        return self._stats[path]
+
+    def is_file(self, path: str) -> bool:
+        return self.stat(path) != (0,) and os.path.isfile(self._absolute(path))
+
+    def contents(self, paths: Sequence[str], remember: bool = True, scan: bool = False) -> Contents:
+        paths = tuple(paths)
+        if paths not in self._contents:
+            stats = [self.stat(path) for path in paths]
+            key = key_of("contents", paths, stats)
+            known = self._store.value(key) if remember else None
+            self._contents[paths] = Contents(*known) if known else self._read(paths, scan)
+            settled = max(stats, default=(0,))[0] < time.time_ns() - _SETTLED_NANOSECONDS
+            if remember and settled and not known:
+                self._store.put(key, self._contents[paths])
+        return self._contents[paths]
+
+    def _read(self, paths: Sequence[str], scan: bool) -> Contents:
+        digest = hashlib.sha256()
+        probed: set[bytes] = set()
+        untrackable = False
+        for path in paths:
+            content = files.read(self._absolute(path))
+            digest.update(f"{len(content)} {self.stat(path) != (0,)}\n".encode())
+            digest.update(content)
+            if scan and b"__has_include" in content:
+                probed.update(_PROBED.findall(content))
+            untrackable = untrackable or (
+                scan
+                and not path.startswith(self._library_dirs)
+                and bool(_UNTRACKABLE.search(content))
+            )
+        return Contents(digest.hexdigest(), sorted(map(os.fsdecode, probed)), untrackable)
+
+    def fingerprint(self, paths: Sequence[str], folders: Sequence[str]) -> tuple[str, bool]:
+        """Covers the files, and any other that a search for one of them could now find first.
+
+        Also says whether the result may depend on something that no fingerprint can cover.
+        """
+        library = tuple(path for path in paths if path.startswith(self._library_dirs))
+        own = tuple(path for path in paths if not path.startswith(self._library_dirs))
+        shared = self.contents(library, scan=True)
+        each = [self.contents([path], remember=False, scan=True) for path in own]
+        probed = [name for contents in (shared, *each) for name in contents.probed]
+        beside = [os.path.dirname(path) or "." for path in own]
+        searched = tuple(dict.fromkeys(folder.rstrip("/") for folder in (*folders, *beside)))
+        groups = [
+            self._names_of(library, tuple(folders)),
+            self._names_of(own, searched),
+            _by_first_part(probed),
+        ]
+        read = set(paths)
+        rivals = {
+            path
+            for folder in searched
+            for names in groups
+            for first in self._listing(folder).intersection(names)
+            for name in names[first]
+            if (path := name if folder == "." else f"{folder}/{name}") not in read
+            and self.stat(path) != (0,)
+        }
+        portable = sorted(self._context.portable("\n".join(rivals)).split("\n"))
+        return key_of(shared.digest, [contents.digest for contents in each], portable), any(
+            c.untrackable for c in each
+        )
+
+    def _names_of(self, paths: tuple[str, ...], folders: tuple[str, ...]) -> dict[str, set[str]]:
+        """Every name by which an #include could have reached these files."""
+        if (paths, folders) not in self._spellings:
+            # gcc shortens the paths of system headers by resolving them.
+            prefixes = {
+                f"{form}/"
+                for folder in folders
+                for form in (folder.rstrip("/"), os.path.realpath(self._absolute(folder)))
+            }
+            names = [
+                path[len(prefix) :]
+                for prefix in prefixes
+                for path in paths
+                if path.startswith(prefix)
+            ]
+            names += [path for path in paths if not path.startswith("/")]
+            self._spellings[paths, folders] = _by_first_part(names)
+        return self._spellings[paths, folders]
+
+    def _listing(self, folder: str) -> set[str]:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = {".", "..", *os.listdir(self._absolute(folder))}
+            except OSError:
+                self._listings[folder] = set()
+        return self._listings[folder]
+
+
+def _by_first_part(names: Sequence[str]) -> dict[str, set[str]]:
+    groups: dict[str, set[str]] = {}
+    for name in names:
+        groups.setdefault(name.partition("/")[0], set()).add(name)
+    return groups

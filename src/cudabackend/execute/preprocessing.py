@@ -1,0 +1,155 @@
+"""Splits a compile in two, so that the text in between can be trimmed and recognised.
+
+A C++ source is preprocessed once. nvcc preprocesses once for the host and once for each
+architecture; those texts become the branches of one new source, which the real nvcc compiles.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from .. import files
+from . import depfile
+from .runner import Runner
+
+_WITH_VALUE = (
+    "-I -D -U -x -include -imacros -isystem -iquote -idirafter --x "
+    "--include-path --define-macro --undefine-macro --pre-include --system-include"
+).split()
+_PREPROCESSOR_ONLY = re.compile(
+    r"-[IDU].|-Wp,|-i(?:system|quote|nclude)|--(?:include-path|(?:un)?define-macro|pre-include|system-include|x)=|-x="
+)
+# nvcc splits its arguments at commas and hands them to a shell.
+_AWKWARD = re.compile(r"""[$`\\"',]|[^\x20-\x7e]""")
+_STAND_IN = re.compile(r"CUDABACKENDTEXT(\d+)X")
+_ARCH_MACRO = re.compile(r"-D(__CUDA_ARCH(?!_LIST)\w*)(?:=(\d+))?")
+
+
+class Failed(Exception):
+    """Holds what the compiler said."""
+
+
+class Pass(NamedTuple):
+    text: str  # one character for each byte, whatever the source's encoding
+    arch_macros: dict[str, str]  # empty for the host
+
+
+class Preprocessed(NamedTuple):
+    passes: list[Pass]  # the host's is last
+    macros: list[str]  # names that a second preprocessing could expand again
+    inputs: list[str]
+    output: str
+
+
+def without_preprocessor_flags(flags: Sequence[str]) -> list[str]:
+    kept = []
+    words = iter(flags)
+    for word in words:
+        if word in _WITH_VALUE:
+            next(words, None)
+        elif not _PREPROCESSOR_ONLY.match(word):
+            kept.append(word)
+    return kept
+
+
+def is_awkward_for_nvcc(word: str) -> bool:
+    return bool(
+        _AWKWARD.search(
+            word[2:] if word.startswith(("-D", "-I")) else "" if word.startswith("-") else word
+        )
+    )
+
+
+def preprocess_host(
+    compiler: Sequence[str], flags: Sequence[str], source: str, runner: Runner
+) -> Preprocessed:
+    return _run([[*compiler, *flags, "-E", source]], runner)
+
+
+def preprocess_cuda(
+    nvcc: Sequence[str], flags: Sequence[str], source: str, runner: Runner
+) -> Preprocessed:
+    """Runs nvcc's own preprocessing commands, with no shell between them and the user's text."""
+    originals: list[str] = []
+
+    def stand_in(text: str, ending: str = "") -> str:
+        originals.append(text)
+        return f"CUDABACKENDTEXT{len(originals) - 1}X{ending}"
+
+    def restore(word: str) -> str:
+        return _STAND_IN.sub(lambda found: originals[int(found[1])], word)
+
+    safe = [
+        flag[:2] + stand_in(flag[2:]) if flag.startswith(("-D", "-I")) and flag[2:] else flag
+        for flag in flags
+    ]
+    safe = [
+        f"-Xcompiler={stand_in(flag[11:])}"
+        if flag.startswith("-Xcompiler=-fmacro-prefix-map")
+        else flag
+        for flag in safe
+    ]
+    stem, ending = os.path.splitext(source)
+    listing = runner.run([*nvcc, *safe, "--dryrun", "-c", stand_in(stem, ending), "-o", "unit.o"])
+    if not listing.worked:
+        raise Failed(restore(listing.output))
+    lines = [line[3:] for line in listing.output.splitlines() if line.startswith("#$ ")]
+    commands = [
+        shlex.split(line) for line in lines if " -E " in line and line.rstrip('" ').endswith(".ii")
+    ]
+    commands = [
+        [restore(word) for word in command[:-2]] for command in commands if command[-2] == "-o"
+    ]
+    commands.sort(key=lambda command: not any(map(_ARCH_MACRO.fullmatch, command)))
+    return _run(commands, runner)
+
+
+def _run(commands: list[list[str]], runner: Runner) -> Preprocessed:
+    text_file, dependencies = f"{runner.scratch}/pass.ii", f"{runner.scratch}/pass.d"
+    passes, inputs, outputs = [], [], []
+    for command in commands:
+        outcome = runner.run([*command, "-MD", "-MT", "unit", "-MF", dependencies, "-o", text_file])
+        if not outcome.worked:
+            raise Failed(outcome.output)
+        macros = {
+            found[1]: found[2] or "1" for word in command if (found := _ARCH_MACRO.fullmatch(word))
+        }
+        passes.append(Pass(files.read(text_file).decode("latin-1"), macros))
+        inputs += depfile.parse(os.fsdecode(files.read(dependencies)))
+        outputs.append(outcome.output)
+    defined = [
+        re.match(r"\w*", word.removeprefix("-D"))
+        for command in commands
+        for before, word in pairwise(command)
+        if before == "-D" or word.startswith("-D")
+    ]
+    macros_seen = sorted(
+        {
+            found[0]
+            for found in defined
+            if found and found[0] and not found[0].startswith("__CUDA_ARCH")
+        }
+    )
+    return Preprocessed(
+        passes,
+        ["linux", "unix", *macros_seen],
+        list(dict.fromkeys(inputs)),
+        "".join(dict.fromkeys(outputs)),
+    )
+
+
+def combine(passes: Sequence[Pass], macros: Sequence[str]) -> str:
+    """One CUDA source that gives each of nvcc's passes its own text back."""
+    names = sorted({name for one in passes for name in one.arch_macros})
+    pieces = [f"#undef {name}\n" for name in macros]
+    for index, (text, values) in enumerate(passes):
+        tests = [
+            f"{name} == {values[name]}" if name in values else f"!defined({name})" for name in names
+        ]
+        pieces += [f"#{'elif' if index else 'if'} {' && '.join(tests) or 1}\n", text, "\n"]
+    return "".join([*pieces, "#else\n#error no text was prepared for this pass\n#endif\n"])

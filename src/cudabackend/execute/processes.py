@@ -1,0 +1,30 @@
+"""A process with all that it has started: its memory, and stopping it."""
+
+from __future__ import annotations
+
+import os
+import signal
+from contextlib import suppress
+
+from .. import files
+
+
+def descendants(pid: int) -> list[int]:
+    children: list[int] = []
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            children += map(int, files.read(f"/proc/{pid}/task/{thread}/children").split())
+    return [process for child in children for process in (child, *descendants(child))]
+
+
+def resident_bytes(pids: list[int]) -> int:
+    pages = sum(
+        int(fields[1]) for pid in pids if (fields := files.read(f"/proc/{pid}/statm").split())
+    )
+    return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def kill_tree(pid: int) -> None:
+    for process in (pid, *descendants(pid)):
+        with suppress(ProcessLookupError):
+            os.kill(process, signal.SIGKILL)

@@ -1,0 +1,121 @@
+"""What is remembered about objects: beside each in the build folder, and in the store."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from .. import files
+from .compiling import Built, Job
+from .context import Context
+from .inputs import Inputs, search_dirs
+from .store import Store, key_of
+
+_VARIANTS_KEPT = 8  # sets of headers for one source and command: branches, mostly
+
+
+def read_record(output: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(files.read(f"{output}.json")))
+    except (ValueError, TypeError):
+        return {}
+
+
+class Records:
+    def __init__(self, context: Context, store: Store) -> None:
+        self._context = context
+        self._store = store
+        self.inputs = Inputs(context, store)
+
+    def _identity(self, job: Job) -> list[object]:
+        command = self._context.portable("\0".join([job.source, *job.flags]))
+        return [
+            job.language,
+            job.trim,
+            command,
+            self._context.places if job.has_debug_information else None,
+        ]
+
+    def _variants_key(self, job: Job) -> str:
+        source = self.inputs.contents([job.source], remember=False, scan=True).digest
+        return key_of("variants", job.toolchain, source, *self._identity(job))
+
+    def _fingerprint(self, job: Job, paths: list[str]) -> tuple[str, bool]:
+        return self.inputs.fingerprint(
+            paths, search_dirs([*job.compiler, *job.flags], self._context)
+        )
+
+    def is_current(self, job: Job, output: str) -> bool:
+        record = read_record(output)
+        return (
+            record.get("toolchain") == job.toolchain
+            and record.get("object") == list(self.inputs.stat(output))
+            and record.get("fingerprint") == self._fingerprint(job, record["inputs"].split("\n"))[0]
+        )
+
+    def find(self, job: Job) -> Built | None:
+        """An object that was made from just these files, found without running any compiler."""
+        for inputs_key, fingerprint, object_key in self._store.value(self._variants_key(job), []):
+            paths = self._context.local(self._store.value(inputs_key, "")).split("\n")
+            if self._fingerprint(job, paths)[0] == fingerprint and (
+                stored := self._store.get(object_key)
+            ):
+                return Built(
+                    stored[1], self._context.local(stored[0]["output"]), paths, "cached", object_key
+                )
+        return None
+
+    def remember(self, job: Job, built: Built, output: str, started: int, is_new: bool) -> None:
+        fingerprint, untrackable = self._fingerprint(job, built.inputs)
+        # A file that changed while the compiler ran may not be what the compiler saw.
+        steady = all(0 < self.inputs.stat(path)[0] < started for path in built.inputs)
+        listed = "\n".join(built.inputs)
+        record = {
+            "toolchain": job.toolchain,
+            "object": self.inputs.stat(output),
+            "fingerprint": fingerprint if steady else "",
+            "inputs": listed,
+            "how": built.how,
+            "started": started,
+        }
+        files.write(f"{output}.json", json.dumps(record).encode())
+        if is_new and steady and job.is_shareable and not untrackable:
+            portable = self._context.portable(listed)
+            inputs_key, key = key_of("inputs", portable), self._variants_key(job)
+            object_key = built.key or key_of("object", key, inputs_key, fingerprint)
+            self._store.put(inputs_key, portable)
+            if not built.key:
+                self._store.put(
+                    object_key, {"output": self._context.portable(built.output)}, built.content
+                )
+            others = [
+                variant for variant in self._store.value(key, []) if variant[1] != fingerprint
+            ]
+            self._store.put(key, [[inputs_key, fingerprint, object_key], *others][:_VARIANTS_KEPT])
+
+    def cost(self, job: Job) -> tuple[float, int]:
+        """Seconds and bytes that this compile took last time, or else a guess."""
+        passes = (
+            2 + sum(flag.startswith("-gencode") for flag in job.flags)
+            if job.language == "cuda"
+            else 1
+        )
+        has_framework = "torch" in self._context.places
+        memory = (
+            (1200 if job.trim else 3500)
+            if has_framework
+            else 600
+            if job.language == "cuda"
+            else 200
+        )
+        guess = [
+            passes * (5 + self.inputs.stat(job.source)[-2] / 5000)
+            if self.inputs.stat(job.source)[0]
+            else 0,
+            memory * 2**20,
+        ]
+        seconds, peak = self._store.value(key_of("cost", *self._identity(job)), guess)
+        return seconds, peak
+
+    def remember_cost(self, job: Job, seconds: float, peak: int) -> None:
+        self._store.put(key_of("cost", *self._identity(job)), [seconds, peak])

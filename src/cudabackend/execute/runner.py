@@ -1,0 +1,98 @@
+"""Runs a step's programs inside its share of the machine."""
+
+from __future__ import annotations
+
+import os
+import re
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from . import processes
+from .admission import POLL_SECONDS, Admission
+from .context import Context
+
+_OUT_OF_MEMORY = re.compile(
+    r"^.*(?:Killed signal terminated program|died due to signal 9|command: Killed)|^Killed$"
+    r"|^(?:\S+ )*?(?:virtual memory exhausted|out of memory allocating|LLVM ERROR: out of memory)"
+    r"|^Catastrophic error: out of memory",
+    re.MULTILINE,
+)
+# nvcc has had these written into its command. Huge pages save its front ends a tenth of their time.
+_ALREADY_APPLIED = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+
+
+class Outcome(NamedTuple):
+    worked: bool
+    output: str
+
+
+class Yielded(Exception):
+    """The program was stopped to keep the build within its memory."""
+
+
+class OutOfMemory(Exception):
+    """The system killed the program."""
+
+
+class Runner:
+    def __init__(self, context: Context, scratch: str) -> None:
+        self.context = context
+        self.scratch = scratch
+        self.admission = Admission(context)
+        self.peak = 0
+        self.threads = 1
+        self.seconds = 0.0
+        inherited = {
+            name: value for name, value in os.environ.items() if name not in _ALREADY_APPLIED
+        }
+        self.environment = {**_TUNING, **inherited}
+
+    def run(self, command: Sequence[str], cwd: str | None = None) -> Outcome:
+        started = time.monotonic()
+        chunks = []
+        with subprocess.Popen(
+            command,
+            cwd=cwd or self.context.root,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            assert process.stdout
+            pipe = process.stdout.fileno()
+            try:
+                while True:
+                    if select.select([pipe], [], [], POLL_SECONDS * 2)[0]:
+                        chunks.append(os.read(pipe, 2**16))
+                        if not chunks[-1]:
+                            break
+                    elif process.poll() is not None:
+                        break  # a launcher's daemon may keep the pipe open
+                    else:
+                        self._watch_memory()
+            except BaseException:
+                processes.kill_tree(process.pid)
+                raise
+        self.seconds += (time.monotonic() - started) * self.threads
+        output = os.fsdecode(b"".join(chunks))
+        killed = process.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
+        if killed or (process.returncode and _OUT_OF_MEMORY.search(output)):
+            raise OutOfMemory(output)
+        return Outcome(process.returncode == 0, output)
+
+    def compile(self, command: Sequence[str], cwd: str | None = None) -> Outcome:
+        """Runs a compiler through the launcher. Work on another machine takes no local core."""
+        if self.context.remote:
+            self.admission.leave()
+        return self.run([*self.context.launcher, *command], cwd)
+
+    def _watch_memory(self) -> None:
+        resident = processes.resident_bytes([os.getpid(), *processes.descendants(os.getpid())])
+        self.peak = max(self.peak, resident // self.threads)
+        if self.admission.must_yield(resident):
+            raise Yielded

@@ -1,0 +1,105 @@
+"""The program that ninja runs for each compile.
+
+step LANGUAGE trim|plain TOOLCHAIN WORDS-IN-COMPILER COMPILER... FLAGS... -c SOURCE -o OBJECT
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+
+from .. import files
+from . import depfile
+from .compiling import Built, Compilation, Job
+from .context import Context
+from .preprocessing import Failed, is_awkward_for_nvcc
+from .records import Records, read_record
+from .runner import OutOfMemory, Runner, Yielded
+from .store import Store
+
+_HEADROOM = 1.15
+
+
+def job_from(arguments: list[str]) -> Job:
+    language, mode, toolchain, count, *command = arguments
+    return Job(
+        language,
+        command[-3],
+        command[: int(count)],
+        command[int(count) : -4],
+        mode == "trim",
+        toolchain,
+    )
+
+
+def _build(job: Job, output: str, context: Context, store: Store, records: Records) -> Built:
+    earlier = read_record(output)
+    is_known_to_fail = earlier.get("toolchain") == job.toolchain and earlier.get(
+        "how", ""
+    ).startswith("full headers (")
+    untrimmable = earlier["how"].removeprefix("full headers (")[:-1] if is_known_to_fail else ""
+    scratch_dir = f"{context.build_dir}/scratch"
+    scratch = tempfile.mkdtemp(
+        prefix="cudabackend-",
+        dir=None if is_awkward_for_nvcc(scratch_dir) or " " in scratch_dir else scratch_dir,
+    )
+    runner = Runner(context, scratch)
+    memory = int(records.cost(job)[1] * _HEADROOM)
+    alone = False
+    try:
+        while True:
+            runner.admission.enter(memory)
+            try:
+                built = Compilation(job, runner, store).build(untrimmable)
+            except Yielded:
+                memory = max(memory * 2, int(runner.peak * 2 * _HEADROOM))
+            except OutOfMemory as error:
+                if alone:
+                    raise Failed(
+                        f"{error}cudabackend: the compiler for {job.source} was killed, even with nothing else running: "
+                        "most likely it ran out of memory. Give the machine or container more memory or swap, "
+                        "or split the file\n"
+                    ) from None
+                print(
+                    f"cudabackend: the compiler for {job.source} was killed; trying it again alone",
+                    flush=True,
+                )
+                memory, alone = context.memory, True
+            else:
+                if built.how != "cached":
+                    records.remember_cost(job, runner.seconds, runner.peak)
+                return built
+            runner.threads = 1
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def main(arguments: list[str]) -> int:
+    started = time.time_ns()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(130))
+    context = Context.load()
+    job, output = job_from(arguments), f"{context.build_dir}/{arguments[-1]}"
+    store = Store(context.store_dir)
+    records = Records(context, store)
+    files.remove(f"{context.build_dir}/pending/{os.path.basename(output)}")
+    try:
+        files.remove(output)
+        built = records.find(job)
+        is_new = built is None
+        if built is None:
+            built = _build(job, output, context, store, records)
+            records = Records(context, store)
+        files.write(output, built.content)
+        paths = [os.path.join(context.root, path) for path in built.inputs]
+        files.write(f"{output}.d", os.fsencode(depfile.for_ninja(arguments[-1], paths)))
+        records.remember(job, built, output, started, is_new)
+    except (Failed, OSError) as error:
+        sys.stdout.buffer.write(os.fsencode(str(error)))
+        return 1
+    sys.stdout.buffer.write(os.fsencode(built.output))
+    return 0

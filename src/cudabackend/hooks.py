@@ -1,0 +1,91 @@
+"""The PEP 517 and PEP 660 hooks, and the one place where an error becomes a message."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from .messages import BuildError
+
+TYPE_CHECKING = False  # every compile step imports this module, so it stays light
+if TYPE_CHECKING:
+    from .pipeline import Pipeline
+
+ConfigSettings = Mapping[str, str | list[str]] | None
+
+
+@contextmanager
+def pipeline(
+    config_settings: ConfigSettings, root: str = ".", editable: bool = False
+) -> Iterator[Pipeline]:
+    from .pipeline import Pipeline
+
+    try:
+        yield Pipeline(root, config_settings or {}, dict(os.environ), editable)
+    except (BuildError, OSError) as error:
+        print(f"cudabackend: error: {error}", file=sys.stderr, flush=True)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        print("cudabackend: interrupted", file=sys.stderr, flush=True)
+        raise SystemExit(130) from None
+
+
+def get_requires_for_build_sdist(config_settings: ConfigSettings = None) -> list[str]:
+    with pipeline(config_settings) as project:
+        return project.sdist_requirements()
+
+
+def get_requires_for_build_wheel(config_settings: ConfigSettings = None) -> list[str]:
+    with pipeline(config_settings) as project:
+        return project.wheel_requirements()
+
+
+def get_requires_for_build_editable(config_settings: ConfigSettings = None) -> list[str]:
+    return get_requires_for_build_wheel(config_settings)
+
+
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: ConfigSettings = None
+) -> str:
+    with pipeline(config_settings) as project:
+        return project.write_metadata(metadata_directory)
+
+
+def prepare_metadata_for_build_editable(
+    metadata_directory: str, config_settings: ConfigSettings = None
+) -> str:
+    with pipeline(config_settings, editable=True) as project:
+        return project.write_metadata(metadata_directory)
+
+
+def build_sdist(sdist_directory: str, config_settings: ConfigSettings = None) -> str:
+    with pipeline(config_settings) as project:
+        return project.build_sdist(sdist_directory)
+
+
+def build_wheel(
+    wheel_directory: str,
+    config_settings: ConfigSettings = None,
+    metadata_directory: str | None = None,
+) -> str:
+    with pipeline(config_settings) as project:
+        return project.build_wheel(wheel_directory)
+
+
+def build_editable(
+    wheel_directory: str,
+    config_settings: ConfigSettings = None,
+    metadata_directory: str | None = None,
+) -> str:
+    with pipeline(config_settings, editable=True) as project:
+        return project.build_wheel(wheel_directory)
+
+
+def rebuild_editable(root: str, config_settings: str) -> None:
+    """Called by an editable install on import, with its settings as JSON."""
+    import json
+
+    with pipeline(json.loads(config_settings), root, editable=True) as project:
+        project.rebuild_editable()

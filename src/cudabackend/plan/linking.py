@@ -1,0 +1,135 @@
+"""The commands that link one extension."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..config.model import CompileKeys
+from ..facts import Facts
+from ..toolchains.host import split_variable
+from ..toolchains.libraries import find_library
+from ..toolchains.python import is_temporary
+from . import flags as user
+from .compiling import Target
+from .steps import Compile, Library, Link
+
+
+class Linker:
+    def __init__(self, facts: Facts, shipped: Mapping[Path, str], editable: bool) -> None:
+        """`shipped` says where in the wheel the project's and the build's folders go."""
+        self._facts = facts
+        self._shipped = shipped
+        self._editable = editable
+
+    def steps(
+        self, library: Library, target: Target, keys: CompileKeys, compiles: Sequence[Compile]
+    ) -> list[Link]:
+        facts = self._facts
+        objects = tuple(step.output for step in compiles)
+        relocatable = [step for step in compiles if "-rdc=true" in step.flags]
+        names = list(keys.libraries)
+        folders = [facts.root / folder for folder in keys.library_dirs]
+        for name in reversed(target.selected.dependencies):
+            dependency = facts.config.dependencies[name]
+            if dependency.header or dependency.cmake:
+                folders += facts.location(name).library_dirs
+                names += [] if dependency.libraries else facts.location(name).libraries
+        names += ["cudadevrt"] if relocatable else []
+        names += target.framework.libraries
+        folders += target.framework.library_dirs
+        folders += facts.toolkit.library_dirs if target.on_gpu else ()
+        folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+        found = {name: find_library(name, folders) for name in names}
+        files = tuple(filter(None, found.values()))
+        own = [*split_variable("LDFLAGS", facts.environment), *keys.link_flags]
+        flags = [f"-L{folder}" for folder in folders]
+        # Archives that the user names by path come before the libraries that they need.
+        flags += [flag for flag in own if flag.endswith((".a", ".o")) and not flag.startswith("-")]
+        flags += [
+            f"-l{name}"
+            if not (file := found[name]) or file.suffix in (".so", ".a")
+            else f"-l:{file.name}"
+            for name in names
+        ]
+        for path in self._run_paths(
+            library, [file.parent for file in files if file.suffix != ".a"]
+        ):
+            flags += ["-Xlinker", f"-rpath={path}"]
+        flags += (
+            ["-fopenmp"]
+            if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags)
+            else []
+        )
+        links = []
+        if relocatable:
+            archives = [
+                facts.root / file
+                for file in (*files, *map(Path, own))
+                if file.suffix == ".a" and "cudart" not in file.name
+            ]
+            links.append(self._device_link(library, relocatable, archives))
+            objects += (links[0].output,)
+        linker = (facts.host.path, *facts.host.arguments, "-shared")
+        return [*links, Link(library.file, objects, linker, (*flags, *own))]
+
+    def _device_link(
+        self, library: Library, compiles: Sequence[Compile], archives: Sequence[Path]
+    ) -> Link:
+        asked = [flag for step in compiles for flag in step.flags]
+        host = self._facts.host
+        flags = [
+            "-ccbin",
+            host.path,
+            "-Xcompiler=-fPIC",
+            *dict.fromkeys(user.architecture_flags(asked)),
+        ]
+        flags += ["--objdir-as-tempdir"]
+        flags += [flag for flag in ("-dlto", "-allow-unsupported-compiler", "-G") if flag in asked]
+        return Link(
+            self._facts.build_dir / "objects" / f"{library.name}-device.o",
+            tuple(step.output for step in compiles),
+            (self._facts.toolkit.nvcc, "-dlink"),
+            (*flags, *map(str, archives)),
+            on_device=True,
+        )
+
+    def _run_paths(self, library: Library, folders: Sequence[Path]) -> list[str]:
+        """Where those folders will be, seen from the installed library."""
+        here = os.path.dirname(library.wheel_path) or "."
+        paths = []
+        for folder in dict.fromkeys(folders):
+            if self._editable and not is_temporary(folder) and folder.name != "stubs":
+                paths.append(str(folder))
+            elif (installed := self._once_installed(folder)) is None:
+                continue
+            elif self._editable:
+                paths.append(os.path.normpath(self._facts.python.site / installed))
+            else:
+                steps = os.path.normpath(os.path.join(os.path.relpath(".", here), installed))
+                inside = installed == here or installed.startswith(f"{here}/")
+                paths.append(
+                    os.path.normpath(f"$ORIGIN/{os.path.relpath(installed, here)}")
+                    if inside
+                    else f"$ORIGIN/{steps}"
+                )
+        return paths
+
+    def _once_installed(self, folder: Path) -> str | None:
+        """The folder's path from site-packages, if it is part of this wheel or of another."""
+        python = self._facts.python
+        places = {
+            **dict.fromkeys((site for site in python.sites if site.name.endswith("-packages")), ""),
+            **self._shipped,
+        }
+        for parent in (folder, *folder.parents):
+            if parent in places:
+                return os.path.normpath(os.path.join(places[parent], folder.relative_to(parent)))
+        if folder.parent == Path(sys.prefix) and sys.prefix != "/usr":
+            return os.path.relpath(folder, python.site)
+        framework = self._facts.framework.root
+        if framework and folder.is_relative_to(framework.parent):
+            return str(folder.relative_to(framework.parent))
+        return None

@@ -1,0 +1,1 @@
+"""Finds and describes what is on this machine: Python, compilers, toolkits, libraries."""

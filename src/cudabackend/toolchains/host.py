@@ -1,0 +1,118 @@
+"""The one host compiler that compiles C and C++, serves nvcc, and links."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+
+from ..messages import BuildError
+from .programs import Environment, ask, find_program
+
+_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
+_CXX_FOR_CC = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    path: str
+    arguments: tuple[str, ...]  # what followed the program in CXX
+    c_compiler: tuple[str, ...]
+    launcher: str
+    origin: str
+    family: str  # gcc or clang
+    version: tuple[int, ...]
+    system_include_dirs: tuple[str, ...]
+    programs: tuple[str, ...]  # the files that make up the compiler
+
+    def __str__(self) -> str:
+        return f"{self.family} {'.'.join(map(str, self.version))} ({self.path}, from {self.origin})"
+
+
+def split_variable(name: str, environment: Environment) -> list[str]:
+    try:
+        return shlex.split(environment.get(name, ""))
+    except ValueError as error:
+        raise BuildError(f"the variable {name} cannot be split into arguments: {error}") from None
+
+
+def find_host_compiler(environment: Environment) -> HostCompiler:
+    cxx_launcher, cxx = _command_in("CXX", environment)
+    cc_launcher, cc = _command_in("CC", environment)
+    origin = "CXX"
+    if not cxx and cc:
+        sibling = _sibling(cc[0], _CXX_FOR_CC, environment)
+        cxx, origin = [sibling] if sibling else [], "CC"
+    if not cxx:
+        found = (find_program(name, environment) for name in ("c++", "g++", "clang++"))
+        cxx, origin = list(filter(None, found))[:1], "PATH"
+    if not cxx:
+        raise BuildError("no C++ compiler was found; install g++ or clang, or set CXX to one")
+    return _describe(cxx, cc, cxx_launcher or cc_launcher, origin, environment)
+
+
+def find_older_gcc(newest: int, environment: Environment) -> HostCompiler | None:
+    for major in range(newest, 8, -1):
+        if path := find_program(f"g++-{major}", environment):
+            return _describe([path], [], "", "PATH, as the newest that nvcc accepts", environment)
+    return None
+
+
+def _sibling(path: str, names: dict[str, str], environment: Environment) -> str | None:
+    """g++-12 for gcc-12, or the other way round."""
+    folder, name = os.path.split(path)
+    other = "-".join(names.get(part, part) for part in name.split("-"))
+    return find_program(os.path.join(folder, other), environment) if other != name else None
+
+
+def _command_in(variable: str, environment: Environment) -> tuple[str, list[str]]:
+    value = environment.get(variable, "")
+    words = [value] if os.path.isfile(value) else split_variable(variable, environment)
+    launcher = words.pop(0) if len(words) > 1 and os.path.basename(words[0]) in _LAUNCHERS else ""
+    if not words:
+        return "", []
+    path = find_program(words[0], environment)
+    if not path:
+        raise BuildError(
+            f"{variable} names '{words[0]}', which was not found; install it or unset {variable}"
+        )
+    return launcher, [path, *words[1:]]
+
+
+def _describe(
+    cxx: list[str], cc: list[str], launcher: str, origin: str, environment: Environment
+) -> HostCompiler:
+    cc = cc or [
+        _sibling(cxx[0], {new: old for old, new in _CXX_FOR_CC.items()}, environment)
+        or find_program("cc", environment)
+        or cxx[0]
+    ]
+    worked, output = ask([*cxx, "-E", "-dM", "-v", "-x", "c++", os.devnull], environment)
+    macros = dict(re.findall(r"^#define (\w+) (\d+)$", output, re.MULTILINE))
+    if not worked or "__GNUC__" not in macros:
+        raise BuildError(
+            f"{cxx[0]} (from {origin}) does not work as gcc or clang; set CXX to one that does. "
+            f"It said:\n{output[-1000:]}"
+        )
+    family = "clang" if "__clang__" in macros else "gcc"
+    parts = (
+        ("__GNUC__", "__GNUC_MINOR__")
+        if family == "gcc"
+        else ("__clang_major__", "__clang_minor__")
+    )
+    searched = output.partition("search starts here:")[2].partition("End of search list")[0]
+    inner = re.findall(r'^ "?(/[^"\n]*?)"? -(?:E|cc1) ', output, re.MULTILINE)
+    inner += [program.removesuffix("plus") for program in inner if program.endswith("cc1plus")]
+    binutils = filter(None, (find_program(name, environment) for name in ("as", "ld")))
+    return HostCompiler(
+        cxx[0],
+        tuple(cxx[1:]),
+        tuple(cc),
+        launcher,
+        origin,
+        family,
+        tuple(int(macros[part]) for part in parts),
+        tuple(re.findall(r"^ (/.*)$", searched, re.MULTILINE)),
+        tuple(dict.fromkeys([cxx[0], *cc[:1], *inner, *binutils])),
+    )

@@ -1,0 +1,46 @@
+"""Header trimming: removes from preprocessed C++ the library declarations that it cannot reach.
+
+The rule, and why it is safe, is in docs/trimming.md.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from . import heads, roots, uses
+from .declarations import Unit
+from .reach import Reach
+from .text import Preprocessed, Unrecognised
+
+__all__ = ["Trimmer", "Unrecognised", "forget"]
+
+
+def forget() -> None:
+    """Frees what has been remembered to make the next pass faster."""
+    for function in (heads.read_head, uses.uses_in, uses.variables_in):
+        function.cache_clear()
+
+
+class Trimmer:
+    """Trims the passes of one source file: any device passes first, then the host pass."""
+
+    def __init__(self, library_dirs: Sequence[str]) -> None:
+        self._library_dirs = library_dirs
+        self._device_variables: set[str] = set()
+
+    def trim(self, text: str, device_pass: bool = False) -> str:
+        source = Preprocessed(text, self._library_dirs)
+        unit = Unit(source)
+        roots.refuse_unsupported(unit)
+        reach = Reach(unit, device_pass)
+        reach.run(also_used="" if device_pass else " ".join(self._device_variables))
+        if device_pass:
+            self._device_variables.update(roots.device_variables(unit))
+        edits = [(d.lead, d.end, "") for d in unit.library + reach.members if not d.kept]
+        edits += [(d.last_block, d.end, "{ __builtin_unreachable(); }") for d in reach.emptied]
+        merged: list[tuple[int, int, str]] = []
+        for start, end, replacement in sorted(edits):
+            if merged and merged[-1][1] == start and not replacement:
+                start, _, replacement = merged.pop()
+            merged.append((start, end, replacement))
+        return source.replacing(merged)

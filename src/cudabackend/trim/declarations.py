@@ -1,0 +1,180 @@
+"""Splits preprocessed C++ into namespaces and the declarations in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .heads import CLASS, ENUM, FUNCTION, OPERATOR, PARENS, UNKNOWN_HEAD, Head, outline, read_head
+from .namespaces import Namespace
+from .text import PROJECT, SYSTEM, Preprocessed, Unrecognised
+
+MAX_NESTING = 200
+
+_NEXT = re.compile(r"\s*([^;{}]*)([;{}]?)")
+_NAMESPACE = re.compile(r"(inline\s+)?namespace\b([\w\s:]*)$")
+_LINKAGE = re.compile(r'extern\s*" *"\s*$')
+_DIRECTIVE = re.compile(r"using\s+namespace\s+([\w\s:]+)$")
+_ACCESS = re.compile(r"(?:\s*(public|protected|private)\s*:)+")
+_AFTER_BLOCK = re.compile(
+    rf"\s*(?:(?:__attribute__\s*{PARENS}\s*)*(;)|([,{{)(>=&|.+*/?<-]|:(?!:)|catch\b))?"
+)
+_REQUIRES_EXPRESSION = re.compile(
+    rf"\brequires\b.*(?:&&|\|\||(?<=requires))\s*requires\s*(?:{PARENS}\s*)?$", re.DOTALL
+)
+
+
+@dataclass(eq=False, slots=True)
+class Declaration:
+    lead: int  # where the one before it ends
+    start: int
+    end: int
+    head: Head
+    namespace: Namespace
+    body: int = 0  # its first opening brace, if it has one
+    last_block: int = 0  # its last, which differs after `: member{1}` in a constructor
+    origin: int = PROJECT
+    is_c: bool = False
+    is_public: bool = True
+    in_template: bool = False
+    kept: bool = False  # it stays in the text
+    used: bool = False  # and everything that it names is needed in full
+
+
+class Unit:
+    """A translation unit's namespace-scope declarations, in order."""
+
+    def __init__(self, source: Preprocessed) -> None:
+        self.source = source
+        self.root = Namespace("", None)
+        self.library: list[Declaration] = []
+        self.project: list[Declaration] = []
+        self._split(0, len(source.code), self.root, in_c_block=False, depth=0)
+
+    def _split(self, start: int, end: int, scope: Namespace, in_c_block: bool, depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise Unrecognised(f"namespaces nest more than {MAX_NESTING} deep")
+        source = self.source
+        code = source.code
+        # A C library that came with the system is as safe to trim as the compiler's own.
+        foreign = PROJECT if in_c_block else SYSTEM
+        while True:
+            found = _NEXT.match(code, start, end)
+            assert found
+            text, stop = found.groups()
+            if not stop:
+                if text:
+                    raise Unrecognised("a declaration has no end")
+                return
+            if "namespace" in text or (stop == "{" and text.startswith("extern")):
+                inner = _opened(text, scope) if stop == "{" else None
+                if inner:
+                    close = source.closing[found.end() - 1]
+                    is_c = in_c_block or '"C"' in source.text[found.start(1) : found.end()]
+                    self._split(found.end(), close, inner, is_c, depth + 1)
+                    start = close + 1
+                    continue
+                if stop == ";" and _note_visibility(text, scope):
+                    start = found.end()
+                    continue
+            declaration = _read(source, found, end, scope)
+            start = declaration.end
+            declaration.is_c = in_c_block
+            declaration.origin = source.origin(declaration.start, start)
+            (self.project if declaration.origin >= foreign else self.library).append(declaration)
+
+    def members(self, owner: Declaration) -> Iterator[Declaration]:
+        """The declarations in the body of a class."""
+        code = self.source.code
+        start, end = owner.body + 1, self.source.closing[owner.body]
+        is_public = "class" not in owner.head.specifiers
+        while True:
+            if access := _ACCESS.match(code, start, end):
+                start, is_public = access.end(), access[1] == "public"
+            found = _NEXT.match(code, start, end)
+            assert found
+            if not found[2]:
+                return
+            member = _read(self.source, found, end, owner.namespace)
+            start, member.is_public = member.end, is_public
+            member.origin = owner.origin
+            member.in_template = owner.in_template or owner.head.is_template
+            yield member
+
+
+def _opened(text: str, scope: Namespace) -> Namespace | None:
+    """The scope inside the brace after `text`, unless that brace belongs to a declaration."""
+    if _LINKAGE.match(text):
+        return scope
+    found = _NAMESPACE.match(outline(text).lstrip() if "(" in text or "[" in text else text)
+    if not found:
+        return None
+    for part in found[2].split("::"):
+        *inline, name = part.split() or [""]
+        scope = scope.child(name, transparent=bool(found[1] or inline or not name))
+    return scope
+
+
+def _note_visibility(text: str, scope: Namespace) -> bool:
+    if found := _DIRECTIVE.match(text):
+        scope.nominate(found[1])
+        return True
+    return scope.note_aliases(text + ";")
+
+
+def _read(source: Preprocessed, found: re.Match[str], limit: int, scope: Namespace) -> Declaration:
+    code = source.code
+    lead, start = found.start(), found.start(1)
+    position = found.end()
+    if found[2] == ";" and found[1].count("(") == found[1].count(")"):
+        return Declaration(lead, start, position, read_head(found[1]), scope)
+    head: Head | None = None
+    body = open_parens = 0
+    while found[2]:
+        open_parens += found[1].count("(") - found[1].count(")")
+        stop = found.end() - 1
+        position = stop + 1 if found[2] == ";" else source.closing[stop] + 1
+        if not open_parens:
+            if found[2] == ";":
+                return Declaration(
+                    lead, start, position, head or read_head(code[start:stop]), scope, body
+                )
+            after = _AFTER_BLOCK.match(code, position, limit)
+            assert after
+            text = code[start:stop]
+            if head or not (after[2] == ">" or _is_constraint(text)):
+                head = head or read_head(text)
+                body = body or stop
+                if _hides_names(head, after[1] or after[2]):
+                    head = UNKNOWN_HEAD
+                if after[1]:
+                    return Declaration(lead, start, after.end(), head, scope, body, stop)
+                if not after[2] and _ends_at_brace(head, text):
+                    return Declaration(lead, start, position, head, scope, body, stop)
+        following = _NEXT.match(code, position, limit)
+        assert following
+        found = following
+    raise Unrecognised("a declaration has no end")
+
+
+def _hides_names(head: Head, following: str | None) -> bool:
+    """Whether something is declared in or after the braces that the head does not tell of."""
+    if head.kind in (FUNCTION, OPERATOR):
+        return False
+    if head.kind in (CLASS, ENUM):
+        return following != ";"
+    return following == "," or not head.specifiers.isdisjoint(
+        ("typedef", "struct", "class", "union", "enum")
+    )
+
+
+def _is_constraint(text: str) -> bool:
+    return "requires" in text and bool(_REQUIRES_EXPRESSION.search(text))
+
+
+def _ends_at_brace(head: Head, text: str) -> bool:
+    if head.kind in (FUNCTION, OPERATOR):
+        return True
+    # When in doubt, split: a fragment is unknown and stays, but a merged pair could go together.
+    return not re.search(r"\btypedef\b|^(?:struct|class|union|enum)\b[^(]*$", text)

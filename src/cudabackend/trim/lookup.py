@@ -1,0 +1,223 @@
+"""Follows the names in kept code to every declaration that C++ might find for them.
+
+It establishes these facts: a symbol `(namespace, name)` is used; a member `(class symbol, name)`
+is used; members of any class are used as `(strength, name)`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+from .declarations import Declaration
+from .facts import Facts
+from .heads import ALIAS, CLASS, FUNCTION, USING
+from .namespaces import Namespace, Scope, enter
+from .symbols import Symbol, Symbols
+from .uses import CALLED, MENTIONED, Use, uses_in, variables_in
+
+_LOCAL_DERIVED_CLASS = re.compile(r"(?:struct|class)\s[\w\s]*:(?!:)")
+
+
+class Context(NamedTuple):
+    """Where code stands, as far as that decides what its unqualified names can mean."""
+
+    scope: Scope
+    owner: Symbol | None = None  # the outermost class that it is in
+    inherits: bool = False  # whether it may see the members of other classes
+    methods: frozenset[str] = frozenset()  # its class's functions, which hide outer ones
+
+
+class Lookup:
+    def __init__(self, code: str, symbols: Symbols, facts: Facts) -> None:
+        self._code = code
+        self._symbols = symbols
+        self._facts = facts
+        self._followed: defaultdict[Context, set[Use]] = defaultdict(set)
+        self._searched: set[Namespace] = set()
+        self._awaiting_search: defaultdict[Namespace, list[tuple[str, bool]]] = defaultdict(list)
+        self._enter = cache(enter)
+
+    def scan(self, text: str, namespace: Namespace, context: Context) -> None:
+        if "using" in text or "namespace" in text or "struct" in text or "class" in text:
+            context = self._with_local_declarations(text, namespace, context)
+        followed = self._followed[context]
+        if not followed:
+            self._search(context.scope)
+        for use in uses_in(text) - followed:
+            if self._follow(use, context, text):
+                followed.add(use)
+
+    def scan_uncalled(self, text: str, position: int, context: Context) -> None:
+        """Scans code that nothing calls: a class that is incomplete there may stay incomplete."""
+        for use in uses_in(text):
+            found = self._symbols.find_path(context.scope, use.spelling()) if use.is_free() else []
+            declarations = [d for symbol in found for d in self._symbols.declarations(symbol)]
+            earlier = [d for d in declarations if d.start < position]
+            if earlier and all(_is_only_a_name(declaration) for declaration in earlier):
+                for declaration in earlier:
+                    self._keep_uncalled(declaration)
+            else:
+                self._follow(use, context, text)
+
+    def _keep_uncalled(self, declaration: Declaration) -> None:
+        if not declaration.kept:
+            declaration.kept = True
+            text = self._code[declaration.start : declaration.end]
+            self.scan_uncalled(text, declaration.end, Context(declaration.namespace.visible()))
+
+    def use_symbol(self, symbol: Symbol, plain_call: bool = False) -> None:
+        """A plain call has no braces or template arguments with which to make up a type."""
+        if symbol in self._facts.known:
+            return
+        declarations = self._symbols.declarations(symbol)
+        plain_call = plain_call and all(d.head.kind in (FUNCTION, USING) for d in declarations)
+        if self._facts.establish(("called", symbol) if plain_call else symbol):
+            for declaration in declarations:
+                if plain_call and declaration.head.kind == USING:
+                    self._call_through(declaration)
+                else:
+                    self._offer(declaration, by_parameters=plain_call)
+
+    def _call_through(self, using: Declaration) -> None:
+        targets = self._symbols.imported_by(using)
+        if not targets:
+            self._facts.keep(using)
+        using.kept = True
+        for symbol in targets:
+            self.use_symbol(symbol, plain_call=True)
+            self._facts.keep(self._symbols.declarations(symbol)[0])  # so that the name exists
+
+    def _offer(self, declaration: Declaration, by_parameters: bool) -> None:
+        if (by_parameters or declaration.head.arguments) and not declaration.used:
+            required = self._symbols.required_types(declaration, by_parameters)
+            self._facts.keep_when(declaration, required)
+        else:
+            self._facts.keep(declaration)
+
+    def _search(self, scope: Scope) -> None:
+        """Kept code is in or sees these namespaces, so argument-dependent lookup may go there."""
+        for namespace in scope - self._searched:
+            self._searched.add(namespace)
+            for name, plain_call in self._awaiting_search.pop(namespace, ()):
+                self.use_symbol((namespace, name), plain_call)
+            for declaration in self._symbols.operators.get(namespace, ()):
+                self._offer(declaration, by_parameters=True)
+
+    def _with_local_declarations(
+        self, text: str, namespace: Namespace, context: Context
+    ) -> Context:
+        scope = context.scope
+        if "namespace" in text:
+            scope = namespace.with_local_directives(text, scope)
+            self._enter.cache_clear()
+        inherits = context.inherits or bool(_LOCAL_DERIVED_CLASS.search(text, text.find("{") + 1))
+        # A using-declaration in a body brings back what a method of the same name would hide.
+        methods = frozenset() if "using" in text else context.methods
+        context = Context(scope, context.owner, inherits, methods)
+        if "namespace" in text:
+            self._followed.pop(context, None)
+        return context
+
+    def _follow(self, use: Use, context: Context, text: str) -> bool:
+        """Says whether the same use elsewhere in this context needs no second look."""
+        access, path, strength, has_angle, _ = use
+        name = path[-1]
+        if access == ">":
+            self._use_qualified_member(use, context)
+        if access in ("::", ">"):
+            self._follow_path(use, context, self._enter(context.scope, ""))
+        elif len(path) > 1:
+            self._follow_path(use, context, context.scope)
+        elif access:
+            self._use_member(name, strength)
+            if access == "->" and (has_angle or strength == MENTIONED):  # a return type, perhaps
+                self._use_unless_function(name, context.scope)
+        elif (strength == MENTIONED or has_angle) and name in variables_in(text):
+            self._use_unless_function(name, context.scope)
+            return False
+        else:
+            self._follow_name(use, context)
+        return True
+
+    def _follow_name(self, use: Use, context: Context) -> None:
+        name = use.path[0]
+        if use.strength == MENTIONED:
+            self._use_member(name, MENTIONED)
+        else:
+            if context.owner:
+                self._facts.establish((context.owner, name))
+            if context.inherits:
+                self._use_member(name, use.strength if context.owner else CALLED)
+            if name in context.methods:
+                return
+            if use.strength == CALLED:
+                self._look_up_by_arguments(name, use.plain_call)
+        for symbol in self._symbols.find(context.scope, name):
+            self.use_symbol(symbol, use.plain_call)
+
+    def _follow_path(self, use: Use, context: Context, scope: Scope) -> None:
+        *qualifiers, name = use.path
+        for index, qualifier in enumerate(qualifiers):
+            types = self._use_unless_function(qualifier, scope)
+            scope = self._enter(scope, qualifier)
+            if index and index == len(qualifiers) - 1 and types and self._have_no_bases(types):
+                for symbol in types:
+                    self._facts.establish((symbol, name))
+            elif types or not scope:
+                self._use_qualified_member(use, context)
+        if name == "operator":
+            self._search(scope)
+        for symbol in self._symbols.find(scope, name):
+            self.use_symbol(symbol, use.plain_call)
+
+    def _have_no_bases(self, symbols: list[Symbol]) -> bool:
+        declarations = [d for symbol in symbols for d in self._symbols.declarations(symbol)]
+        return all(d.head.kind == CLASS and not d.head.has_bases for d in declarations)
+
+    def _use_qualified_member(self, use: Use, context: Context) -> None:
+        """With no object, `T::f()` calls a static function, or one of this class or its bases."""
+        name = use.path[-1]
+        if context.owner:
+            self._facts.establish((context.owner, name))
+        is_static = (
+            use.strength
+            and not use.has_angle
+            and use.access not in (".", "->")
+            and not context.inherits
+        )
+        self._use_member(name, MENTIONED if is_static else use.strength or CALLED)
+
+    def _use_unless_function(self, name: str, scope: Scope) -> list[Symbol]:
+        found = [
+            symbol
+            for symbol in self._symbols.find(scope, name)
+            if any(d.head.kind != FUNCTION for d in self._symbols.declarations(symbol))
+        ]
+        for symbol in found:
+            self.use_symbol(symbol)
+        return found
+
+    def _use_member(self, name: str, strength: int) -> None:
+        if (strength, name) not in self._facts.known:
+            for level in range(strength + 1):
+                self._facts.establish((level, name))
+
+    def _look_up_by_arguments(self, name: str, plain_call: bool) -> None:
+        if not self._facts.establish(("by arguments", name, plain_call)):
+            return
+        for namespace, declarations in self._symbols.by_name.get(name, {}).items():
+            kinds = {declaration.head.kind for declaration in declarations}
+            if CLASS in kinds or kinds.isdisjoint((FUNCTION, USING)):
+                continue
+            if namespace in self._searched:
+                self.use_symbol((namespace, name), plain_call)
+            else:
+                self._awaiting_search[namespace].append((name, plain_call))
+
+
+def _is_only_a_name(declaration: Declaration) -> bool:
+    head = declaration.head
+    return head.kind in (CLASS, ALIAS, USING) and not declaration.body and not head.is_template

@@ -1,0 +1,190 @@
+"""Library declarations that matter even though nothing names them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from . import heads
+from .declarations import Declaration, Unit
+from .heads import CLASS, FUNCTION, OPERATOR, VARIABLE
+from .symbols import Symbol, Symbols
+from .text import LIBRARY, Unrecognised
+
+# What the language itself looks up: for braces, typeid, new, <=>, range-for, bindings, coroutines.
+IMPLICIT_USES = """
+    std::initializer_list std::type_info std::align_val_t std::destroying_delete_t std::size_t
+    std::bad_alloc std::bad_array_new_length std::nothrow_t std::nullptr_t std::max_align_t
+    std::strong_ordering std::weak_ordering std::partial_ordering std::tuple_size std::tuple_element
+    begin(x) end(x) get(x) x.begin() x.end() x.get()
+    cudaLaunchKernel exit memcpy memset
+"""
+# Coroutines call members that no code names, and the preprocessor moves text to other columns.
+_NOT_FOLLOWED = re.compile(
+    r"\b(?:co_await|co_yield|co_return|__builtin_COLUMN)\b|\.\s*column\s*\(\s*\)"
+)
+
+_SELF_ACTING = re.compile(
+    r"__attribute__\s*\(\((?:[\w\s,]|\([^()]*\))*?\b_*(?:constructor|destructor|used|retain|section|alias|ifunc"
+    r"|device_builtin|cudart_builtin)_*\s*[,()]"
+)
+_DEVICE_STORAGE = re.compile(r"__attribute__\s*\(\((?:device|constant|managed|shared)\)\)")
+_DEVICE_OR_KERNEL = re.compile(r"__attribute__\s*\(\((?:device|global)\)\)")
+KERNEL = "__attribute__((global))"
+_INLINE = frozenset(("inline", "__inline", "__inline__", "constexpr", "consteval", "static"))
+_PLAINLY_PARAMETERS = re.compile(r"\s*(?:\)|const\b)")
+_DELETED = re.compile(r"=\s*delete\s*;$")
+_BUILT_IN = frozenset("bool char short int long float double unsigned".split())
+_NOT_A_CALL = re.compile(r"\b(?:(?:static|reinterpret|const)_cast\s*<[^<>]*>|sizeof)\s*\(")
+_CALL = re.compile(r"[\w>)\]]\s*[({]|\bnew\b")
+
+
+def refuse_unsupported(unit: Unit) -> None:
+    for declaration in unit.project:
+        if found := _NOT_FOLLOWED.search(unit.source.code, declaration.start, declaration.end):
+            raise Unrecognised(f"it uses {found[0]}")
+
+
+def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
+    """Whether this emits a symbol, runs at start-up or is known to the compiler by itself."""
+    head = declaration.head
+    start, end = declaration.start, declaration.body or declaration.end
+    has_attributes = code.find("__attribute__", start, end) >= 0
+    if has_attributes and _SELF_ACTING.search(code, start, end):
+        return True
+    if head.name.startswith("__cuda"):
+        return True  # the launch code that nvcc generates calls these
+    specifiers = head.specifiers
+    if "template" in specifiers and not head.is_template:  # an explicit instantiation
+        return "extern" not in specifiers
+    if head.kind in (FUNCTION, OPERATOR):
+        if is_generic(declaration, code):
+            return False
+        if declaration.body:
+            return specifiers.isdisjoint(_INLINE) or code.find(KERNEL, start, end) >= 0
+        return head.kind == FUNCTION and not _is_prototype(declaration, code, symbols)
+    if head.kind == VARIABLE:
+        if is_generic(declaration, code):
+            return False
+        if has_attributes and _DEVICE_STORAGE.search(code, start, end):
+            return True
+        if "constexpr" in specifiers:
+            return False
+        initialiser = code[start + head.name_at : declaration.end].partition("=")[2]
+        if (
+            not initialiser
+            and not declaration.body
+            and ("extern" in specifiers or head.is_template)
+        ):
+            return False
+        return not _is_inert_variable(declaration, initialiser, symbols)
+    return False
+
+
+def device_variables(unit: Unit) -> list[str]:
+    """The host code that nvcc generates names these, although they may be plain constants there."""
+    return [
+        declaration.namespace.qualify(declaration.head.name)
+        for declaration in unit.library
+        if declaration.kept
+        and declaration.head.kind == VARIABLE
+        and _DEVICE_STORAGE.search(unit.source.code, declaration.start, declaration.end)
+    ]
+
+
+def is_self_acting(head_text: str) -> bool:
+    return "__attribute__" in head_text and bool(_SELF_ACTING.search(head_text))
+
+
+def is_host_only(
+    declaration: Declaration, owner: Symbol | None, code: str, symbols: Symbols
+) -> bool:
+    """Whether no device code, type or constant can depend on the body of this function."""
+    head = declaration.head
+    if head.kind not in (FUNCTION, OPERATOR) or not declaration.last_block:
+        return False
+    # nvcc gives device versions to some of the standard library's functions.
+    if declaration.origin != LIBRARY or head.is_template or declaration.in_template:
+        return False
+    if not head.specifiers.isdisjoint(("constexpr", "consteval", "auto", "decltype")):
+        return False
+    # A definition need not repeat the `__device__` of an earlier declaration.
+    related = [declaration]
+    if head.qualifier and owner:
+        related += symbols.declarations(owner)
+    elif not owner:
+        related += symbols.by_name.get(head.name, {}).get(declaration.namespace, ())
+    return not any(_DEVICE_OR_KERNEL.search(code, other.start, other.end) for other in related)
+
+
+def is_generic(declaration: Declaration, code: str) -> bool:
+    """Whether this is a template, as opposed to a full specialisation or no template at all."""
+    return declaration.head.is_template and not re.match(
+        r"(?:template\s*<\s*>\s*)+(?!\s|template)", code[declaration.start : declaration.start + 99]
+    )
+
+
+def _is_prototype(declaration: Declaration, code: str, symbols: Symbols) -> bool:
+    """Tells `T f(U);` from `T x(value);`, which may register something at start-up."""
+    head = declaration.head
+    position = declaration.start + head.parameters_at
+    if _PLAINLY_PARAMETERS.match(code, position) or head.is_template:
+        return True
+    text = code[declaration.start : declaration.end]
+    if not head.specifiers.isdisjoint(("extern", "constexpr")) or _DELETED.search(text):
+        return True
+    if "void" in head.specifiers and "*" not in text[: head.name_at]:
+        return True
+    parameters = heads.parameters(text, head)
+    scope = declaration.namespace.visible()
+    return heads.has_sure_parameter(parameters) or any(
+        symbols.is_type(scope, pattern.name) for pattern in heads.patterns(parameters)
+    )
+
+
+def _is_inert_variable(declaration: Declaration, initialiser: str, symbols: Symbols) -> bool:
+    """Whether it is plain data, private to this file, and initialised without running code."""
+    specifiers = declaration.head.specifiers
+    if "extern" in specifiers or specifiers.isdisjoint(("static", "const")) or not initialiser:
+        return False
+    if declaration.head.qualifier or _CALL.search(_NOT_A_CALL.sub("(", initialiser)):
+        return False
+    scope = declaration.namespace.visible()
+    return all(
+        word in _BUILT_IN or symbols.is_c_type(scope, word)
+        for word in specifiers - {"static", "const"}
+    )
+
+
+def kernel_launchers(unit: Unit) -> Iterator[Declaration]:
+    """Non-templates that may instantiate one of the library's kernels, and so emit device code."""
+    code = unit.source.code
+    starts = [declaration.start for declaration in unit.library]
+
+    def holders(word: str, position: int) -> Iterator[Declaration]:
+        pattern = re.compile(rf"{re.escape(word)}(?<!\w{re.escape(word)})(?!\w)")
+        while found := pattern.search(code, position):
+            declaration = unit.library[bisect_right(starts, found.start()) - 1]
+            position = found.end()
+            if declaration.start <= found.start() < declaration.end:
+                position = declaration.end
+                yield declaration
+
+    pending = list(holders(KERNEL, 0)) if starts else []
+    seen = set(pending)
+    while pending:
+        callee = pending.pop()
+        if not is_generic(callee, code):
+            yield callee
+            continue
+        library = callee.namespace.outermost()
+        for caller in (
+            holders(callee.head.name, callee.end) if callee.head.name.isidentifier() else ()
+        ):
+            if caller in seen or caller.head.kind not in (FUNCTION, OPERATOR, CLASS):
+                continue
+            is_related = caller.namespace.outermost() is library
+            if is_related or f"{library.name}::" in code[caller.start : caller.end]:
+                seen.add(caller)
+                pending.append(caller)

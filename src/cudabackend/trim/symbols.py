@@ -1,0 +1,171 @@
+"""The library's declarations by name, and the types without which one cannot be chosen."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from . import heads
+from .declarations import Declaration, Unit
+from .heads import ALIAS, CLASS, ENUM, FUNCTION, UNKNOWN, USING, Pattern
+from .namespaces import Namespace, Scope, enter, resolve
+
+Symbol = tuple[Namespace, str]
+
+_USING_TARGET = re.compile(r"using\s+(?:typename\s+)?([\w\s:]+)")
+_CONDITIONALLY_EXPLICIT = re.compile(r"explicit\s*\(")
+_PROBE = re.compile(r"\b(?:declval|requires|concept|void_t)\b")
+
+
+class Symbols:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._code = unit.source.code
+        self.by_name: defaultdict[str, dict[Namespace, list[Declaration]]] = defaultdict(dict)
+        self.operators: defaultdict[Namespace, list[Declaration]] = defaultdict(list)
+        self.defined_outside: defaultdict[Symbol, set[str]] = defaultdict(set)
+        self._probed = any(_PROBE.search(self._code, d.start, d.end) for d in unit.project)
+        self._converts: dict[Declaration, bool] = {}
+
+    def add(self, name: str, declaration: Declaration) -> None:
+        self.by_name[name].setdefault(declaration.namespace, []).append(declaration)
+
+    def declarations(self, symbol: Symbol) -> list[Declaration]:
+        return self.by_name[symbol[1]][symbol[0]]
+
+    def find(self, scope: Scope, name: str) -> list[Symbol]:
+        return [(namespace, name) for namespace in self.by_name.get(name, ()) if namespace in scope]
+
+    def find_path(self, scope: Scope, path: str) -> list[Symbol]:
+        qualifier, separator, name = path.rpartition("::")
+        return self.find(resolve(scope, qualifier) if separator else scope, name.strip())
+
+    def enclosing_classes(self, scope: Scope, qualifier: str) -> list[Symbol]:
+        """The outermost class that `qualifier` names, if it names one that the library defines."""
+        for name in qualifier.split("::"):
+            classes = [
+                symbol
+                for symbol in self.find(scope, name)
+                if any(d.head.kind == CLASS and d.body for d in self.declarations(symbol))
+            ]
+            if classes:
+                return classes
+            scope = enter(scope, name)
+        return []
+
+    def is_type(self, scope: Scope, path: str) -> bool:
+        kinds = {
+            declaration.head.kind
+            for symbol in self._targets(scope, path)
+            for declaration in self.declarations(symbol)
+        }
+        return bool(kinds) and kinds <= {CLASS, ENUM, ALIAS}
+
+    def is_c_type(self, scope: Scope, name: str) -> bool:
+        found = [d for symbol in self.find(scope, name) for d in self.declarations(symbol)]
+        return bool(found) and all(declaration.is_c for declaration in found)
+
+    def required_types(self, declaration: Declaration, by_parameters: bool) -> list[list[Symbol]]:
+        """Types that the program must use for this specialisation or operator to ever apply.
+
+        Each entry lists what one type's name may mean.
+        """
+        head = declaration.head
+        text = self._code[declaration.start : declaration.body or declaration.end]
+        scope = declaration.namespace.visible()
+        variables = heads.template_parameters(text)
+        required = self._in_arguments(head.arguments, scope, variables)
+        if not by_parameters:
+            return required
+        exact: list[list[Symbol]] = []
+        convertible: list[Symbol] = []
+        for pattern in heads.patterns(heads.parameters(text, head)):
+            symbols = self._class_or_enum(pattern, scope, variables)
+            if not symbols or pattern.indirection.startswith("*"):
+                continue
+            if self._admits_no_conversion(pattern, symbols, variables):
+                exact += [symbols, *self._in_arguments(pattern.arguments, scope, variables)]
+            else:
+                convertible += symbols
+        if convertible and not exact and head.kind == heads.OPERATOR and not self._probed:
+            exact = [convertible]
+        return required + exact
+
+    def _in_arguments(self, text: str, scope: Scope, variables: set[str]) -> list[list[Symbol]]:
+        required = []
+        for pattern in heads.patterns(text) if text else ():
+            if symbols := self._class_or_enum(pattern, scope, variables):
+                required.append(symbols)
+                required += self._in_arguments(pattern.arguments, scope, variables)
+        return required
+
+    def _class_or_enum(self, pattern: Pattern, scope: Scope, variables: set[str]) -> list[Symbol]:
+        if pattern.name.partition("::")[0] in variables:
+            return []
+        symbols = self._targets(scope, pattern.name)
+        for symbol in symbols:
+            kinds = {declaration.head.kind for declaration in self.declarations(symbol)}
+            # Functions that share a class's name are its deduction guides.
+            if not kinds & {CLASS, ENUM} or not kinds <= {CLASS, ENUM, USING, FUNCTION}:
+                return []
+        return symbols
+
+    def imported_by(self, using: Declaration) -> list[Symbol]:
+        found = _USING_TARGET.match(self._code, using.start)
+        targets = self.find_path(using.namespace.visible(), found[1]) if found else []
+        return [target for target in targets if target[0] is not using.namespace]
+
+    def _targets(self, scope: Scope, path: str) -> list[Symbol]:
+        """What `path` may mean, seen through using-declarations."""
+        seen: list[Symbol] = []
+        targets = []
+        pending = self.find_path(scope, path)
+        while pending:
+            symbol = pending.pop()
+            if symbol not in seen:
+                seen.append(symbol)
+                declarations = self.declarations(symbol)
+                only_imports = all(d.head.kind == USING for d in declarations)
+                imported = self.imported_by(declarations[0]) if only_imports else []
+                pending += imported
+                targets += [] if imported else [symbol]
+        return targets
+
+    def _admits_no_conversion(
+        self, pattern: Pattern, symbols: list[Symbol], variables: set[str]
+    ) -> bool:
+        if pattern.indirection == "&" and not pattern.is_const:
+            return True
+        if pattern.arguments:
+            deduced = {argument.name for argument in heads.patterns(pattern.arguments)}
+            if deduced & variables:
+                return True
+        return not any(
+            self._has_converting_constructor(declaration)
+            for symbol in symbols
+            for declaration in self.declarations(symbol)
+            if declaration.head.kind == CLASS and declaration.body
+        )
+
+    def _has_converting_constructor(self, owner: Declaration) -> bool:
+        if owner not in self._converts:
+            self._converts[owner] = any(
+                self._may_convert(member, owner.head.name) for member in self._unit.members(owner)
+            )
+        return self._converts[owner]
+
+    def _may_convert(self, member: Declaration, class_name: str) -> bool:
+        head = member.head
+        text = self._code[member.start : member.body or member.end]
+        if head.kind == UNKNOWN:
+            return bool(re.search(rf"\busing\b|\b{class_name}\s*\(", text))
+        if head.kind == USING:
+            return True  # it may inherit constructors
+        if head.kind != FUNCTION or head.name != class_name or not member.is_public:
+            return False
+        if "explicit" in head.specifiers and not _CONDITIONALLY_EXPLICIT.search(text):
+            return False
+        items = heads.listed(heads.parameters(text, head))
+        if not items or any("=" not in item and "..." not in item for item in items[1:]):
+            return False
+        return [pattern.name for pattern in heads.patterns(items[0])] != [class_name]

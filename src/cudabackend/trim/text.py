@@ -1,0 +1,117 @@
+"""The preprocessor's output as text: where its literals, directives, braces and files are."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+
+
+class Unrecognised(Exception):
+    """The text is not C++ as the scanner knows it, so nothing may be removed from it."""
+
+
+# Each branch starts with a fixed character, which lets the regex engine skip to it.
+_LITERAL_OR_DIRECTIVE = re.compile(
+    r"""
+      \#[^\n]*
+    | "(?<=R")([^\s()\\"]{0,16})\(.*?\)\1"
+    | "[^"\\\n]*(?:\\.[^"\\\n]*)*"
+    | '(?:(?<![0-9a-fA-F]')|(?<=\bu8'))[^'\\\n]*(?:\\.[^'\\\n]*)*'
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_MARKER = re.compile(r'# \d+ "(.*)"([ \d]*)$')
+_BRACE = re.compile(r"[{}]")
+# These apply to the construct that follows them, so they go when it goes.
+_ATTACHED_PRAGMA = re.compile(
+    r"#\s*pragma\s+(?:nv_exec_check_disable|hd_warning_disable|(?:no)?unroll|GCC (?:unroll|ivdep)"
+    r"|clang loop|omp (?!declare (?:target|reduction)|end|threadprivate))"
+)
+_COMPILER_FOLDERS = ("/include/c++/", "/lib/gcc/", "/lib64/gcc/", "/lib/clang/")
+
+# Whose a file is: the framework's or toolkit's, the compiler's, the system's, or the project's.
+LIBRARY, STANDARD, SYSTEM, PROJECT = range(4)
+
+
+class Preprocessed:
+    """One preprocessed file. `code` is `text` with literals and directives blanked in place."""
+
+    def __init__(self, text: str, library_dirs: Sequence[str]) -> None:
+        self.text = text
+        self._library_dirs = tuple(folder.rstrip("/") + "/" for folder in library_dirs)
+        self._directive_starts: list[int] = []
+        self._directives: list[str] = []
+        self.code = _LITERAL_OR_DIRECTIVE.sub(self._blank, text)
+        self.closing = _pair_braces(self.code)
+        self._origin_starts, self._origins = self._find_origins()
+
+    def _blank(self, match: re.Match[str]) -> str:
+        found = match[0]
+        if found[0] != "#":
+            return '"'.ljust(len(found) - 1) + '"'
+        self._directive_starts.append(match.start())
+        self._directives.append(found)
+        return " " * len(found)
+
+    def _find_origins(self) -> tuple[list[int], list[int]]:
+        starts, origins = [0], [PROJECT]
+        by_file: dict[str, int] = {}
+        for start, directive in zip(self._directive_starts, self._directives, strict=True):
+            if marker := _MARKER.match(directive):
+                path = marker[1]
+                # Only a file's first marker counts: later ones also flag expanded system macros.
+                origin = by_file.get(path)
+                if origin is None:
+                    origin = by_file[path] = self._origin_of(path, "3" in marker[2])
+                if origin != origins[-1]:
+                    starts.append(start)
+                    origins.append(origin)
+        return starts, origins
+
+    def _origin_of(self, path: str, is_system: bool) -> int:
+        if path.startswith(self._library_dirs):
+            return LIBRARY
+        if not is_system:
+            return PROJECT
+        return STANDARD if any(folder in path for folder in _COMPILER_FOLDERS) else SYSTEM
+
+    def origin(self, start: int, end: int) -> int:
+        """The least trusted kind of file that contributes to this range."""
+        index = bisect_right(self._origin_starts, start)
+        if index == len(self._origins) or self._origin_starts[index] >= end:
+            return self._origins[index - 1]
+        return max(self._origins[index - 1 : bisect_left(self._origin_starts, end)])
+
+    def replacing(self, ranges: Iterable[tuple[int, int, str]]) -> str:
+        """The text with these sorted ranges replaced, with everything else on its old file and line."""
+        text, starts, directives = self.text, self._directive_starts, self._directives
+        pieces: list[str] = []
+        position = 0
+        for start, end, replacement in ranges:
+            pieces += text[position:start], replacement
+            for index in range(bisect_left(starts, start), bisect_left(starts, end)):
+                directive = directives[index]
+                pieces.append("\n" * text.count("\n", start, starts[index]))
+                if directive[1:2] == " " or not _ATTACHED_PRAGMA.match(directive):
+                    pieces.append(directive)
+                start = starts[index]
+            pieces.append("\n" * text.count("\n", start, end) or " ")
+            position = end
+        pieces.append(text[position:])
+        return "".join(pieces)
+
+
+def _pair_braces(code: str) -> dict[int, int]:
+    closing = {}
+    opened = []
+    for position in map(re.Match.start, _BRACE.finditer(code)):
+        if code[position] == "{":
+            opened.append(position)
+        elif opened:
+            closing[opened.pop()] = position
+        else:
+            raise Unrecognised("a closing brace has no partner")
+    if opened:
+        raise Unrecognised("an opening brace has no partner")
+    return closing

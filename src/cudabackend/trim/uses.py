@@ -1,0 +1,67 @@
+"""The names that a piece of code uses, and how it uses them."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from .heads import nested
+
+# How strongly a name is used. Each level reaches the member functions that the one before does.
+MENTIONED, CALLED_EMPTY, CALLED = range(3)
+
+_BRACELESS = nested(r"\([^(){};]*(?:@[^(){};]*)*\)", 4)
+_USE = re.compile(
+    r"(\.\.\.|\.|->|[>)]\s*::|::|\b)\s*(?:template\s+)?"
+    r"([A-Za-z_]\w*(?:\s*::\s*(?:template\s+)?\w+)*)\s*"
+    rf"(?:(\(\s*\))|(?={_BRACELESS})(\()|(\(|<|\)(?=\s*\()))?"
+)
+_SEPARATOR = re.compile(r"\s*::\s*(?:template\s+)?")
+_KEYWORDS_BEFORE_NAMES = frozenset(
+    "and case class co_await co_return co_yield const consteval constexpr constinit delete do else "
+    "enum explicit extern friend inline mutable namespace new not operator or private protected "
+    "public requires return sizeof static struct template thread_local throw typedef typename "
+    "union using virtual void volatile __extension__".split()
+)
+_DECLARED = re.compile(
+    r"(?:\b(?!(?:return|co_return|co_yield|else|case|throw|sizeof|do|and|or|not|using)\b)\w+\b"
+    r"|(?<![>-])>)[\s*&]+(\w+)(?=\s*[,)=;:{])"
+)
+
+
+class Use(NamedTuple):
+    access: str  # "" plain, "." member, "->" member or return type, "::" global, ">" dependent
+    path: tuple[str, ...]
+    strength: int
+    has_angle: bool
+    plain_call: bool
+
+    def is_free(self) -> bool:
+        """Whether it is a name that is neither called nor a member."""
+        return self.access in ("", "::") and self.strength == MENTIONED
+
+    def spelling(self) -> str:
+        return self.access + "::".join(self.path)
+
+
+@cache
+def _use(found: tuple[str, str, str, str, str]) -> Use:
+    before, path, empty_call, plain_call, other = found
+    access = "" if before == "..." else ">" if before[:1] in (">", ")") else before
+    strength = CALLED_EMPTY if empty_call else CALLED if plain_call or other else MENTIONED
+    names = _SEPARATOR.split(path)
+    if len(names) > 1 and names[0] in _KEYWORDS_BEFORE_NAMES:  # `return ::f()`
+        access, names = "::", names[1:]
+    return Use(access, tuple(names), strength, other == "<", bool(plain_call))
+
+
+@cache
+def uses_in(code: str) -> frozenset[Use]:
+    return frozenset(map(_use, _USE.findall(code)))
+
+
+@cache
+def variables_in(code: str) -> frozenset[str]:
+    """Names declared as parameters or variables, which hide any function of the same name."""
+    return frozenset(_DECLARED.findall(code))
