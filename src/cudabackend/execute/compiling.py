@@ -16,7 +16,7 @@ from .preprocessing import (
     Failed,
     Pass,
     Preprocessed,
-    combine,
+    cuda_files,
     is_awkward_for_nvcc,
     preprocess_cuda,
     preprocess_host,
@@ -232,36 +232,29 @@ class Compilation:
     def _compile_text(
         self, preprocessed: Preprocessed, flags: Sequence[str], essences: Sequence[str]
     ) -> str:
-        runner = self._runner
-        passes = preprocessed.passes
+        runner, job = self._runner, self._job
         if self._is_cuda:
-            flags, passes = families.share_front_ends(flags, passes, essences)
-            text = combine(passes, preprocessed.macros)
-            name = (
-                re.sub(
-                    r"[^\w.]",
-                    "_",
-                    os.path.splitext(os.path.basename(self._job.source))[0],
-                    flags=re.ASCII,
-                )
-                + ".cu"
-            )
+            flags, passes = families.share_front_ends(flags, preprocessed.passes, essences)
+            stem = os.path.splitext(os.path.basename(job.source))[0]
+            source = re.sub(r"\W", "_", stem, flags=re.ASCII) + ".cu"
+            texts = cuda_files(source, passes, preprocessed.macros)
             # nvcc includes cuda_runtime.h by itself, and the text has it already.
             flags = [*flags, "-D__CUDA_RUNTIME_H__", *self._nvcc_flags(len(passes) - 1)]
+            arguments, folder = [*flags, "-c", source, "-o", "unit.o"], runner.scratch
         else:
-            text, name = passes[0].text, "unit.ii"
-            flags = [*self._path_flags(), *flags]
-        files.write(f"{runner.scratch}/{name}", text.encode("latin-1"))
-        del text, passes
-        preprocessed.passes.clear()
-        if self._is_cuda:
-            outcome = runner.compile(
-                [*self._job.compiler, *flags, "-c", name, "-o", "unit.o"], runner.scratch
-            )
-        else:
-            outcome = runner.compile(
-                [*self._job.compiler, *flags, "-c", f"{runner.scratch}/{name}", "-o", self._object]
-            )
+            texts = {"unit.ii": preprocessed.passes[0].text}
+            arguments = [
+                *self._path_flags(),
+                *flags,
+                "-c",
+                f"{runner.scratch}/unit.ii",
+                "-o",
+                self._object,
+            ]
+            folder = self._context.root
+        for name, text in texts.items():
+            files.write(f"{runner.scratch}/{name}", text.encode("latin-1"))
+        outcome = runner.compile([*job.compiler, *arguments], folder)
         if not outcome.worked:
             raise Failed(outcome.output)
         return outcome.output

@@ -143,13 +143,17 @@ def _run(commands: list[list[str]], runner: Runner) -> Preprocessed:
     )
 
 
-def combine(passes: Sequence[Pass], macros: Sequence[str]) -> str:
-    """One CUDA source that gives each of nvcc's passes its own text back."""
+def cuda_files(name: str, passes: Sequence[Pass], macros: Sequence[str]) -> dict[str, str]:
+    """A CUDA source that gives each of nvcc's passes its own text back, and those texts."""
     names = sorted({name for one in passes for name in one.arch_macros})
-    pieces = [f"#undef {name}\n" for name in macros]
+    lines = [f"#undef {macro}" for macro in macros]
+    texts = {}
     for index, (text, values) in enumerate(passes):
-        tests = [
-            f"{name} == {values[name]}" if name in values else f"!defined({name})" for name in names
+        tests = [f"{n} == {values[n]}" if n in values else f"!defined({n})" for n in names]
+        lines += [
+            f"#{'elif' if index else 'if'} {' && '.join(tests) or 1}",
+            f'#include "{index}.h"',
         ]
-        pieces += [f"#{'elif' if index else 'if'} {' && '.join(tests) or 1}\n", text, "\n"]
-    return "".join([*pieces, "#else\n#error no text was prepared for this pass\n#endif\n"])
+        texts[f"{index}.h"] = text
+    lines += ["#else", "#error no text was prepared for this pass", "#endif", ""]
+    return {name: "\n".join(lines), **texts}

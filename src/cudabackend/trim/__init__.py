@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import heads, roots, uses
+from . import device, heads, roots, uses
 from .declarations import Unit
 from .reach import Reach
 from .text import Preprocessed, Unrecognised
 
 __all__ = ["Trimmer", "Unrecognised", "forget"]
+
+_NO_UNUSED_WARNINGS = "#pragma nv_diag_suppress 177,550\n"
 
 
 def forget() -> None:
@@ -35,7 +37,7 @@ class Trimmer:
         reach = Reach(unit, device_pass)
         reach.run(also_used="" if device_pass else " ".join(self._device_variables))
         if device_pass:
-            self._device_variables.update(roots.device_variables(unit))
+            self._device_variables.update(device.device_variables(unit))
         edits = [(d.lead, d.end, "") for d in unit.library + reach.members if not d.kept]
         edits += [(d.last_block, d.end, "{ __builtin_unreachable(); }") for d in reach.emptied]
         merged: list[tuple[int, int, str]] = []
@@ -43,4 +45,5 @@ class Trimmer:
             if merged and merged[-1][1] == start and not replacement:
                 start, _, replacement = merged.pop()
             merged.append((start, end, replacement))
-        return source.replacing(merged)
+        # What only the emptied functions used is not unused: the host pass judges that.
+        return source.replacing(merged, _NO_UNUSED_WARNINGS if reach.emptied else "")

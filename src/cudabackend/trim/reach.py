@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable
 from functools import cache
 
-from . import heads, roots
+from . import device, heads, roots
 from .declarations import Declaration, Unit
 from .facts import Condition, Facts
 from .heads import ASSERTION, CLASS, ENUM, FUNCTION, OPERATOR, UNKNOWN, VARIABLE
@@ -37,7 +37,7 @@ class Reach:
         self._lookup = Lookup(self._code, self._symbols, self._facts)
         self._visible = cache(Namespace.visible)
         self._contexts: dict[Declaration, Context] = {}
-        self._launchers = set(roots.kernel_launchers(unit))
+        self._launchers = set(device.kernel_launchers(unit))
         self.members: list[Declaration] = []
         self.emptied: set[Declaration] = set()
 
@@ -51,6 +51,8 @@ class Reach:
         self._lookup.scan(
             roots.IMPLICIT_USES + also_used, unit.root, Context(self._visible(unit.root))
         )
+        if self._device_pass:
+            self.emptied |= device.idle_project_functions(unit, self._launchers, self._symbols)
         for declaration in unit.project:
             self._scan_whole(declaration)
         while facts.unvisited:
@@ -213,7 +215,7 @@ class Reach:
             return _ENUMERATOR.sub(" ", code[start:end])
         if self._device_pass and declaration not in self._launchers:
             context = self._contexts.get(declaration)
-            if roots.is_host_only(declaration, context and context.owner, code, self._symbols):
+            if device.is_host_only(declaration, context and context.owner, code, self._symbols):
                 self.emptied.add(declaration)
                 end = declaration.last_block
         if head.kind in (FUNCTION, VARIABLE) and "friend" not in head.specifiers:
@@ -223,7 +225,8 @@ class Reach:
 
     def _scan_whole(self, declaration: Declaration) -> None:
         """Scans code whose structure is not looked into: any class may be the one it is in."""
-        text = self._code[declaration.start : declaration.end]
+        end = declaration.last_block if declaration in self.emptied else declaration.end
+        text = self._code[declaration.start : end]
         scope = self._visible(declaration.namespace)
         for name in filter(None, declaration.head.qualifier.split("::")):
             scope |= enter(scope, name)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
 
 from . import heads
 from .declarations import Declaration, Unit
-from .heads import CLASS, FUNCTION, OPERATOR, VARIABLE
-from .symbols import Symbol, Symbols
-from .text import LIBRARY, Unrecognised
+from .heads import FUNCTION, OPERATOR, VARIABLE
+from .symbols import Symbols
+from .text import Unrecognised
 
 # What the language itself looks up: for braces, typeid, new, <=>, range-for, bindings, coroutines.
 IMPLICIT_USES = """
@@ -29,8 +27,7 @@ _SELF_ACTING = re.compile(
     r"__attribute__\s*\(\((?:[\w\s,]|\([^()]*\))*?\b_*(?:constructor|destructor|used|retain|section|alias|ifunc"
     r"|device_builtin|cudart_builtin)_*\s*[,()]"
 )
-_DEVICE_STORAGE = re.compile(r"__attribute__\s*\(\((?:device|constant|managed|shared)\)\)")
-_DEVICE_OR_KERNEL = re.compile(r"__attribute__\s*\(\((?:device|global)\)\)")
+DEVICE_STORAGE = re.compile(r"__attribute__\s*\(\((?:device|constant|managed|shared)\)\)")
 KERNEL = "__attribute__((global))"
 _INLINE = frozenset(("inline", "__inline", "__inline__", "constexpr", "consteval", "static"))
 _PLAINLY_PARAMETERS = re.compile(r"\s*(?:\)|const\b)")
@@ -67,7 +64,7 @@ def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
     if head.kind == VARIABLE:
         if is_generic(declaration, code):
             return False
-        if has_attributes and _DEVICE_STORAGE.search(code, start, end):
+        if has_attributes and DEVICE_STORAGE.search(code, start, end):
             return True
         if "constexpr" in specifiers:
             return False
@@ -82,40 +79,8 @@ def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
     return False
 
 
-def device_variables(unit: Unit) -> list[str]:
-    """The host code that nvcc generates names these, although they may be plain constants there."""
-    return [
-        declaration.namespace.qualify(declaration.head.name)
-        for declaration in unit.library
-        if declaration.kept
-        and declaration.head.kind == VARIABLE
-        and _DEVICE_STORAGE.search(unit.source.code, declaration.start, declaration.end)
-    ]
-
-
 def is_self_acting(head_text: str) -> bool:
     return "__attribute__" in head_text and bool(_SELF_ACTING.search(head_text))
-
-
-def is_host_only(
-    declaration: Declaration, owner: Symbol | None, code: str, symbols: Symbols
-) -> bool:
-    """Whether no device code, type or constant can depend on the body of this function."""
-    head = declaration.head
-    if head.kind not in (FUNCTION, OPERATOR) or not declaration.last_block:
-        return False
-    # nvcc gives device versions to some of the standard library's functions.
-    if declaration.origin != LIBRARY or head.is_template or declaration.in_template:
-        return False
-    if not head.specifiers.isdisjoint(("constexpr", "consteval", "auto", "decltype")):
-        return False
-    # A definition need not repeat the `__device__` of an earlier declaration.
-    related = [declaration]
-    if head.qualifier and owner:
-        related += symbols.declarations(owner)
-    elif not owner:
-        related += symbols.by_name.get(head.name, {}).get(declaration.namespace, ())
-    return not any(_DEVICE_OR_KERNEL.search(code, other.start, other.end) for other in related)
 
 
 def is_generic(declaration: Declaration, code: str) -> bool:
@@ -155,36 +120,3 @@ def _is_inert_variable(declaration: Declaration, initialiser: str, symbols: Symb
         word in _BUILT_IN or symbols.is_c_type(scope, word)
         for word in specifiers - {"static", "const"}
     )
-
-
-def kernel_launchers(unit: Unit) -> Iterator[Declaration]:
-    """Non-templates that may instantiate one of the library's kernels, and so emit device code."""
-    code = unit.source.code
-    starts = [declaration.start for declaration in unit.library]
-
-    def holders(word: str, position: int) -> Iterator[Declaration]:
-        pattern = re.compile(rf"{re.escape(word)}(?<!\w{re.escape(word)})(?!\w)")
-        while found := pattern.search(code, position):
-            declaration = unit.library[bisect_right(starts, found.start()) - 1]
-            position = found.end()
-            if declaration.start <= found.start() < declaration.end:
-                position = declaration.end
-                yield declaration
-
-    pending = list(holders(KERNEL, 0)) if starts else []
-    seen = set(pending)
-    while pending:
-        callee = pending.pop()
-        if not is_generic(callee, code):
-            yield callee
-            continue
-        library = callee.namespace.outermost()
-        for caller in (
-            holders(callee.head.name, callee.end) if callee.head.name.isidentifier() else ()
-        ):
-            if caller in seen or caller.head.kind not in (FUNCTION, OPERATOR, CLASS):
-                continue
-            is_related = caller.namespace.outermost() is library
-            if is_related or f"{library.name}::" in code[caller.start : caller.end]:
-                seen.add(caller)
-                pending.append(caller)
