@@ -1,0 +1,70 @@
+"""Other Pythons, and a real CPU torch."""
+
+import sys
+
+import pytest
+from support import CHECKOUT, TOOLKIT, TORCH, run
+
+pytestmark = pytest.mark.slow
+
+
+def environment(folder, version, *requirements):
+    """With the backend installed. The interpreter comes from conda-forge."""
+    prefix = CHECKOUT / "build/pythons" / version
+    if not (prefix / "bin/python").exists():
+        package = "python-freethreading" if version.endswith("t") else "python"
+        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", f"{package}={version.rstrip('t')}")
+    run(prefix / "bin/python", "-m", "venv", folder)
+    run(folder / "bin/pip", "install", "-q", CHECKOUT, *requirements)
+    return folder / "bin/python"
+
+
+def install(python, project, *arguments, **variables):
+    return run(python, "-m", "pip", "install", "-v", "--no-build-isolation", "--no-deps", *arguments, project, **variables).stdout
+
+
+def prints(python, code):
+    return run(python, "-W", "ignore", "-c", code, cwd="/").stdout.strip()
+
+
+def test_abi3_built_on_one_python_imports_on_others(plain, tmp_path):
+    plain.change_extension(python_abi="3.10")
+    wheel = plain.build().path
+    for version in ("3.10", "3.13"):
+        python = environment(tmp_path / version, version)
+        install(python, wheel)
+        assert prints(python, "import plain; print(plain.answer())") == "42"
+
+
+def test_the_oldest_python_builds_and_trims(cuda, tmp_path):
+    python = environment(tmp_path / "old", "3.10")
+    assert "1 compiled with trimmed headers" in install(python, cuda.root, CUDA_HOME=TOOLKIT.root)
+    assert prints(python, "import plain; print(plain.answer())") == "42"
+
+
+def test_abi3_on_a_free_threaded_python(plain, tmp_path):
+    plain.change_extension(python_abi="3.10")
+    python = environment(tmp_path / "free", "3.13t")
+    assert "plain-0.1.0-cp313-cp313t-linux" in install(python, plain.root)
+    assert ".cpython-313t-" in prints(python, "import plain; plain.answer(); print(plain._core.__file__)")
+
+
+def test_device_code_is_reused_by_another_python(fixture, tmp_path):
+    fixture("myops", "first").build()
+    python = environment(tmp_path / "other", "3.13")
+    (site,) = python.parent.parent.glob("lib/*/site-packages")
+    for name in ("torch", "nvidia"):
+        (site / name).symlink_to(TORCH.root.parent / name)
+    output = install(python, fixture("myops", "second").root, CUDA_HOME=TOOLKIT.root)
+    assert "1 compiled with trimmed headers, 1 from the cache" in output
+
+
+def test_cpu_fallback_with_a_cpu_torch(fixture, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "cpu")
+    python = tmp_path / "cpu/bin/python"
+    run(python, "-m", "pip", "install", "-q", CHECKOUT, "torch==2.13.0")
+    assert prints(python, "import torch; print(torch.version.cuda)") == "None", "pip must be pointed at torch's CPU builds"
+    install(python, fixture("fallback").root)
+    assert prints(python, "import fallback; print(fallback.value())") == "0"
+    install(python, fixture("stable").build().path)
+    assert prints(python, "import stable, torch; print(stable.count(torch.ones(4)))") == "4"

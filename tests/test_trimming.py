@@ -1,0 +1,246 @@
+"""The rule, on small libraries written to catch it out. The real compiler is the judge."""
+
+import re
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import TOOLKIT, run, script, write
+
+from cudabackend.trim import Trimmer, Unrecognised
+
+# A library, and a program whose result would change if too much of the library went.
+CASES = {
+    "better overload": ("namespace l { struct A {}; inline int f(A) { return 1; } }", "int f(...) { return 0; } int r() { return f(l::A{}); }"),
+    "overload through a conversion": (
+        "namespace l { struct B { B(int) {} }; inline int f(B) { return 1; } inline int f(...) { return 0; } }",
+        "int r() { return l::f(3); }",
+    ),
+    "overload through braces": (
+        "namespace l { struct B { int a, b; }; struct C { C(std::initializer_list<long>) {} };"
+        " inline int f(B) { return 1; } template <class = void> int f(C) { return 0; } }",
+        "int r() { return l::f({1, 2}); }",
+    ),
+    "overload by address": (
+        "namespace l { struct B {}; inline int f(B) { return 1; } }",
+        "template <class T> int n(int (*)(T)) { return 1; } int n(...) { return 0; } int r() { return n(l::f); }",
+    ),
+    "overload through a using-declaration": (
+        "namespace m { struct A {}; inline int f(...) { return 0; } inline int f(A) { return 1; } } namespace l { using m::f; using m::A; }",
+        "int r() { return l::f(l::A{}); }",
+    ),
+    "operator with one converted operand": (
+        "namespace l { struct S { S(int) {} }; struct T {}; inline int operator*(const S&, const T&) { return 1; } }",
+        "struct Any { template <class X> Any(X) {} }; int operator*(Any, Any) { return 0; } int r() { return 2 * l::T{}; }",
+    ),
+    "operator that is only detected": (
+        "namespace l { struct T {}; struct S { S(T) {} }; inline int operator-(const S&) { return 1; } }",
+        "template <class X> concept negates = requires(X x) { -x; }; int r() { return negates<l::T>; }",
+    ),
+    "literal": ('namespace l { inline int operator""_one(unsigned long long) { return 1; } }', "using namespace l; int r() { return 5_one; }"),
+    "specialisation for a type that is never spelt": (
+        "namespace l { struct A {}; using Alias = A; template <class T> struct V { enum { v = 0 }; }; template <> struct V<A> { enum { v = 1 }; }; }",
+        "int r() { return l::V<l::Alias>::v; }",
+    ),
+    "specialisation that mentions an unused type": (
+        "namespace l { struct U {}; template <class T, class = void> struct V { enum { v = 0 }; };"
+        " template <class T> struct V<T, std::enable_if_t<!std::is_same_v<T, U>>> { enum { v = 1 }; }; }",
+        "int r() { return l::V<int>::v; }",
+    ),
+    "template parameter named like a class": (
+        "namespace l { struct Type {}; template <class T> struct V { enum { v = 0 }; }; template <class Type> struct V<Type*> { enum { v = 1 }; }; }",
+        "int r() { return l::V<int*>::v; }",
+    ),
+    "specialisation in another namespace": (
+        "namespace l { template <class T> constexpr int v = 0; struct A {}; } template <> inline constexpr int l::v<l::A> = 1;",
+        "int r() { return l::v<l::A>; }",
+    ),
+    "member that hides the base's": (
+        "namespace l { struct B { int f() { return 0; } }; struct D : B { int f() { return 1; } }; }",
+        "int r() { return l::D{}.f(); }",
+    ),
+    "override that does not say so": (
+        "namespace l { struct B { virtual int f() { return 0; } int g() { return f(); } }; struct D : B { int f(); }; inline int D::f() { return 1; } }",
+        "int r() { return l::D{}.g(); }",
+    ),
+    "inherited member that hides a function": (
+        "namespace l { inline int f(int) { return 0; } struct B { int f(int) { return 1; } }; struct D : B { int g() { return f(0); } }; }",
+        "int r() { return l::D{}.g(); }",
+    ),
+    "member that the library detects": (
+        "namespace l { struct A { int size() { return 1; } }; template <class T> int n(T t) { if constexpr (requires { t.size(); }) return 1; else return 0; } }",
+        "int r() { return l::n(l::A{}); }",
+    ),
+    "customisation point": (
+        "namespace l { struct A { int v; }; inline void swap(A& a, A&) { a.v = 1; } struct W { A a, b; void swap() { using std::swap; swap(a, b); } }; }",
+        "int r() { l::W w{}; w.swap(); return w.a.v; }",
+    ),
+    "range-for and bindings": (
+        "namespace l { struct R { int v[1] = {1}; int* begin() { return v; } int* end() { return v + 1; } }; struct P { int a = 0; template <int> int get() { return 1; } }; }"
+        " template <> struct std::tuple_size<l::P> { enum { value = 1 }; }; template <> struct std::tuple_element<0, l::P> { using type = int; };",
+        "int r() { auto [x] = l::P{}; for (int v : l::R{}) return v * x; return 0; }",
+    ),
+    "completeness": (
+        "namespace l { struct B {}; struct D; D* make(); struct D : B {}; }",
+        "int n(l::B*) { return 1; } int n(void*) { return 0; } int r() { return n(decltype(l::make()){}); }",
+    ),
+    "type behind a virtual function": (
+        "namespace l { struct B {}; struct D; struct I { virtual D* get_it() { return nullptr; } }; struct D : B {}; }",
+        "int n(l::B*) { return 1; } int n(void*) { return 0; } int r() { return n(l::I{}.get_it()); }",
+    ),
+    "local alias and directive": (
+        "inline int f(long) { return 0; } namespace l::deep { inline int f(int) { return 1; } }",
+        "int r() { namespace d = l::deep; using namespace d; return f(1); }",
+    ),
+    "enumerators and typedefs": (
+        "int one = 0; using T = char; namespace l { enum { zero, one }; typedef struct { int i; } S, T; }",
+        "namespace l { int q() { return one * (sizeof(T) > 1); } } int r() { return l::q(); }",
+    ),
+    "braces in literals": (
+        "namespace l { inline const char* s() { return R\"x(};\n# \" )x\"; } inline int c() { return '}' + 1'0; } inline int f(int) { return 1; } inline int f(long) { return 0; } }",
+        "int r() { return l::f(1); }",
+    ),
+    "constraints and initialisers with braces": (
+        "namespace l { template <class T> requires requires(T t) { t + 1; } int g(T) { return 0; } struct A { int a, b; A() : a{0}, b{1} {} int f(int x = {}) try { return b; } catch (...) { return 0; } }; }",
+        "int r() { return l::A{}.f(); }",
+    ),
+}
+_COUNTER = "namespace l { inline int count; struct R { R(int = 0) { count = 1; } }; inline int bump() { return count = 1; } constexpr int k = 0; %s }"
+for name, text in {
+    "object": "static R unused;",
+    "object that looks like a function": "static R unused(k);",
+    "object with arguments": "namespace { R unused(k * k); }",
+    "call in a constant": "const int unused = bump();",
+    "inline variable": "inline int unused{bump()};",
+    "lambda": "static const bool unused = [] { return bump(); }();",
+    "constructor attribute": "__attribute__((constructor)) static void unused() { bump(); }",
+    "static member": "struct H { static R r; }; R H::r(k);",
+    "inline static member": "struct H { static inline R r; };",
+    "static member of a template": "template <class T> struct H { static inline R r; }; inline void unused() { (void)&H<int>::r; }",
+    "variable template": "template <class T> inline int v = bump(); inline int unused() { return v<int>; }",
+}.items():
+    CASES[f"start-up: {name}"] = (_COUNTER % text, "int r() { return l::count; }")
+
+UNUSED = """
+namespace l {
+struct Unused { int unused_method(); };
+inline int Unused::unused_method() { return 0; }
+inline bool operator==(const Unused&, const Unused&) { return true; }
+template <class T> T unused_template(T);
+}
+"""
+
+
+def preprocessed(folder, library, program):
+    write(folder / "library/l.h", f"#include <utility>\n#include <initializer_list>\n{library}\n{UNUSED}".encode())
+    write(folder / "main.cpp", f"#include <l.h>\n{program}\nint main() {{ return r(); }}\n".encode())
+    return run("g++", "-std=c++20", "-E", f"-I{folder}/library", folder / "main.cpp").stdout
+
+
+def trim(text, folder="/library", **keywords):
+    return Trimmer([str(folder)]).trim(text, **keywords)
+
+
+def result_of(text, folder):
+    run("g++", "-std=c++20", "-w", write(folder / "unit.ii", text.encode()), "-o", folder / "program")
+    return run(folder / "program", check=False).returncode
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_what_the_program_depends_on_stays_and_the_rest_goes(tmp_path, name):
+    text = preprocessed(tmp_path, *CASES[name])
+    trimmed = trim(text, tmp_path / "library")
+    assert (result_of(text, tmp_path), result_of(trimmed, tmp_path)) == (1, 1)
+    assert not re.search("Unused|unused_", trimmed)
+    assert trimmed.count("\n") == text.count("\n")
+
+
+def test_an_explicit_instantiation_keeps_every_member(tmp_path):
+    library = "namespace l { template <class T> struct Box { T never_named() { return {}; } }; }"
+    text = preprocessed(tmp_path, library, "template struct l::Box<int>; int r() { return 1; }")
+    assert "never_named" in trim(text, tmp_path / "library")
+
+
+@pytest.mark.parametrize("program", ["void f() { co_return; }", "int f(S s) { return s.column(); }", "void f() {", "}"])
+def test_what_the_rule_does_not_cover_is_refused(program):
+    with pytest.raises(Unrecognised):
+        trim(f'# 1 "main.cpp"\n{program}\n')
+
+
+def test_a_pragma_goes_with_its_declaration():
+    text = '# 1 "/library/l.h"\n#pragma pack(1)\n#pragma nv_exec_check_disable\ntemplate <class T> void f() {}\n# 1 "main.cu"\nint x;\n'
+    assert re.findall("#pragma.*", trim(text)) == ["#pragma pack(1)"]
+
+
+TOKENS = "{ } ( ) ; , < > :: = * & namespace struct template using typedef operator extern inline enum a b 0 \" ' requires : \n".split(" ")
+
+
+@given(st.lists(st.sampled_from(TOKENS), max_size=40).map(" ".join), st.booleans())
+@settings(max_examples=1500)
+def test_any_text_is_trimmed_or_refused_and_the_projects_part_is_whole(library, device_pass):
+    project = '\n# 1 "main.cpp"\nint mine = a::b(0);\n'
+    try:
+        assert trim(f'# 1 "/library/l.h"\n{library};{project}', device_pass=device_pass).endswith(project)
+    except Unrecognised as reason:
+        assert str(reason)
+
+
+DEVICE_CODE = """
+#include <cub/block/block_reduce.cuh>
+#include <cub/util_device.cuh>
+#include <cuda_fp16.h>
+#include <cassert>
+#include <functional>
+#include <string>
+
+__constant__ float table[4];
+template <class T> __global__ void sum(T* data) {
+  __shared__ typename cub::BlockReduce<float, 64>::TempStorage shared;
+  assert(data);
+  data[0] = cub::BlockReduce<float, 64>(shared).Sum(sqrt(float(data[threadIdx.x])) * table[1]);
+}
+template <class T> struct Launcher { void operator()(T* data) { sum<<<1, 64>>>(data); } };
+template <class T> void launch(T* data) { Launcher<T>{}(data); }
+template <class F> __global__ void apply(F f) { f(); }
+
+void indirect(__half* data) { launch(data); }
+std::function<void(float*)> by_address() { return launch<float>; }
+void with_lambda(int* out) { apply<<<1, 1>>>([=] __device__() { *out = 1; }); }
+static std::string idle(int n) { return std::to_string(n); }
+std::string uses_idle() { return idle(1); }
+"""
+
+
+def compare(project):
+    return run(sys.executable, "-m", "cudabackend.compare", project.root, "-C", "cuda-archs=8.0;9.0", check=False)
+
+
+def test_device_code_is_the_same(cuda):
+    cuda.write("csrc/kernel.cu", DEVICE_CODE)
+    cuda.change(nvcc_flags=["--extended-lambda", "--Werror=all-warnings"])
+    result = compare(cuda)
+    assert re.search(r"csrc/kernel.cu: same \(8 kernels, \d+ host functions and variables; trimmed\)", result.stdout), result.stdout
+    assert result.returncode == 0
+
+
+def test_the_comparison_can_fail(cuda, tmp_path, monkeypatch):
+    # An nvcc that gives the untrimmed compile another macro, as a fault in trimming might.
+    script(tmp_path / "odd/bin/nvcc", f'case "$*" in *-MD*) set -- -DVALUE=2 "$@";; esac; exec {TOOLKIT.nvcc} "$@"')
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path / "odd"))
+    cuda.write("csrc/kernel.cu", "#ifndef VALUE\n#define VALUE 1\n#endif\n__global__ void k(int* p) { *p = VALUE; }\nint host() { return VALUE; }")
+    result = compare(cuda)
+    assert result.returncode == 1
+    assert "DIFFERENT in 3 places" in result.stdout
+
+
+def test_a_file_that_needs_the_full_headers_gets_them_and_is_remembered(cuda, tmp_path):
+    # No known source compiles in full but not trimmed, so this nvcc refuses trimmed text.
+    body = f'case "$*" in *__CUDA_RUNTIME_H__*) echo x >> {tmp_path}/tries; echo "error: played" ; exit 1;; esac; exec {TOOLKIT.nvcc} "$@"'
+    script(tmp_path / "odd/bin/nvcc", body)
+    first = cuda.build(CUDA_HOME=tmp_path / "odd")
+    assert "csrc/kernel.cu needed the full headers" in first.output
+    assert "FAILED" not in first.output
+    cuda.write("csrc/kernel.cu", "__global__ void edited() {}")
+    assert cuda.build(CUDA_HOME=tmp_path / "odd").compiled == ["csrc/kernel.cu"]
+    assert (tmp_path / "tries").read_text() == "x\n"
