@@ -6,14 +6,21 @@ import pytest
 from hypothesis import settings
 from support import KERNEL, copy_fixture
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
 settings.load_profile("seeded")
 
-_OUTSIDE = "CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAX_JOBS CUDAARCHS SOURCE_DATE_EPOCH MPI_HOME".split()
+_OUTSIDE = (
+    "CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAX_JOBS CUDAARCHS SOURCE_DATE_EPOCH MPI_HOME".split()
+)
 
 
 def pytest_collection_modifyitems(items):
-    has_gpu = shutil.which("nvidia-smi") and b"GPU" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+    has_gpu = (
+        shutil.which("nvidia-smi")
+        and b"GPU" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+    )
     for item in items:
         if item.get_closest_marker("gpu") and not has_gpu:
             item.add_marker(pytest.mark.skip(reason="there is no GPU"))
@@ -21,7 +28,10 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
-    for name in [*_OUTSIDE, *(name for name in os.environ if name.startswith(("CUDABACKEND_", "NVCC_")))]:
+    for name in [
+        *_OUTSIDE,
+        *(name for name in os.environ if name.startswith(("CUDABACKEND_", "NVCC_"))),
+    ]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUDABACKEND_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0")

@@ -55,7 +55,9 @@ def script(path, body):
 
 def fake_torch(site, version, cuda=None):
     """The files that the backend reads, for a torch that cannot be installed beside the real one."""
-    write(site / "torch/version.py", f"__version__ = {version!r}\ncuda: str = {cuda!r}\nhip = None\n")
+    write(
+        site / "torch/version.py", f"__version__ = {version!r}\ncuda: str = {cuda!r}\nhip = None\n"
+    )
     write(site / "torch/__init__.py", "from . import version\nfrom .version import __version__\n")
     for name in ("include", "lib", "share"):
         (site / "torch" / name).symlink_to(TORCH.root / name)
@@ -122,7 +124,15 @@ class Built:
         """What the code prints, with the wheel installed."""
         site = self.install()
         program = f"import site; site.addsitedir({str(site)!r})\n{code}"
-        return run(sys.executable, "-W", "ignore", "-c", program, cwd=site.parent, **{"LD_LIBRARY_PATH": "", **variables}).stdout.strip()
+        return run(
+            sys.executable,
+            "-W",
+            "ignore",
+            "-c",
+            program,
+            cwd=site.parent,
+            **{"LD_LIBRARY_PATH": "", **variables},
+        ).stdout.strip()
 
 
 class Project:
@@ -140,7 +150,11 @@ class Project:
         """Sets keys, with `_` for `-`, in a table under [tool.cudabackend] or in [project]."""
         document = tomllib.loads((self / "pyproject.toml").read_text())
         table = document
-        for name in place if place[:1] in (("project",), ("build-system",)) else ("tool", "cudabackend", *place):
+        for name in (
+            place
+            if place[:1] in (("project",), ("build-system",))
+            else ("tool", "cudabackend", *place)
+        ):
             table = table.setdefault(name, {})
         for name, value in keys.items():
             table[name.replace("_", "-")] = value
@@ -160,7 +174,9 @@ class Project:
             outputs.append(result.stdout)
             result.check_returncode()
 
-        caller = pyproject_hooks.BuildBackendHookCaller(str(self.root), "cudabackend", runner=runner)
+        caller = pyproject_hooks.BuildBackendHookCaller(
+            str(self.root), "cudabackend", runner=runner
+        )
         try:
             value = getattr(caller, name)(*map(str, arguments), config_settings=settings)
         except subprocess.CalledProcessError:
@@ -173,7 +189,9 @@ class Project:
         self._builds += 1
         folder = self.root.parent / f"{kind}-{self.root.name[:8].encode().hex()}-{self._builds}"
         folder.mkdir()
-        name, output = self.hook(f"build_{kind}", folder, settings=settings, fails=fails, **variables)
+        name, output = self.hook(
+            f"build_{kind}", folder, settings=settings, fails=fails, **variables
+        )
         assert [path.name for path in folder.iterdir()] == ([name] if name else [])
         return Built(folder / name if name else None, output)
 
@@ -184,7 +202,11 @@ class Project:
         return self.build(settings, fails=True, **variables).output
 
     def pipeline(self, settings=None, **variables):
-        return Pipeline(str(self.root), settings or {}, {**os.environ, **{k: str(v) for k, v in variables.items()}})
+        return Pipeline(
+            str(self.root),
+            settings or {},
+            {**os.environ, **{k: str(v) for k, v in variables.items()}},
+        )
 
     def plan(self, settings=None, **variables):
         """In this process, with nothing compiled."""
@@ -192,13 +214,27 @@ class Project:
             return plan
 
     def command(self, ending, settings=None, **variables):
-        (step,) = [step for step in self.plan(settings, **variables).compiles if step.source.endswith(ending)]
+        (step,) = [
+            step
+            for step in self.plan(settings, **variables).compiles
+            if step.source.endswith(ending)
+        ]
         return step.command
 
     def commit(self):
         run("git", "init", "-q", cwd=self.root)
         run("git", "add", "-A", cwd=self.root)
-        run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "test", cwd=self.root)
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "commit",
+            "-qm",
+            "test",
+            cwd=self.root,
+        )
         return run("git", "rev-parse", "HEAD", cwd=self.root).stdout.strip()
 
 

@@ -28,7 +28,9 @@ CLUTTER = [
 
 
 def payload(built):
-    return sorted(re.sub(r"\.cpython.*", ".so", name) for name in built.names if ".dist-info/" not in name)
+    return sorted(
+        re.sub(r"\.cpython.*", ".so", name) for name in built.names if ".dist-info/" not in name
+    )
 
 
 def test_metadata_tags_and_record(plain, tmp_path):
@@ -49,7 +51,11 @@ def test_metadata_tags_and_record(plain, tmp_path):
         assert all(wheel.read(name) for name in wheel.namelist())
     assert parse_tag(email.message_from_string(built.read("/WHEEL"))["Tag"]) <= set(sys_tags())
     metadata = Metadata.from_email(built.read("METADATA"))
-    assert (metadata.license_expression, metadata.license_files, metadata.description) == ("MIT", ["LICENSE"], "# Café\n")
+    assert (metadata.license_expression, metadata.license_files, metadata.description) == (
+        "MIT",
+        ["LICENSE"],
+        "# Café\n",
+    )
     assert built.read(".dist-info/licenses/LICENSE") == "terms"
     assert built.read("entry_points.txt") == "[console_scripts]\nplain = plain:answer\n"
     name, _ = plain.hook("prepare_metadata_for_build_wheel", tmp_path)
@@ -88,7 +94,12 @@ def test_gitignore_is_honoured_at_every_level(fixture, tmp_path):
     project.write("plain/.gitignore", "!kept.log\ndata/\n")
     for name in ("a.key", "b.log", "kept.log", "data/c.txt", "build/__init__.py"):
         project.write(f"plain/{name}", "")
-    assert payload(project.build()) == ["plain/__init__.py", "plain/_core.so", "plain/build/__init__.py", "plain/kept.log"]
+    assert payload(project.build()) == [
+        "plain/__init__.py",
+        "plain/_core.so",
+        "plain/build/__init__.py",
+        "plain/kept.log",
+    ]
     assert not {"plain/a.key", "plain/b.log"} & set(project.sdist().names)
 
 
@@ -96,10 +107,15 @@ def test_an_sdist_holds_what_the_build_needs_even_if_git_ignores_it(plain):
     plain.write("csrc/detail/unlisted.inc", "1")
     plain.write("third_party/vendored/v.h", "#define VENDORED 10")
     plain.write("third_party/vendored/.git", "gitdir: ../../.git/modules/vendored")
-    plain.write("csrc/answer.cpp", '#include <v.h>\nextern "C" long answer() { return VENDORED +\n#include "detail/unlisted.inc"\n; }')
+    plain.write(
+        "csrc/answer.cpp",
+        '#include <v.h>\nextern "C" long answer() { return VENDORED +\n#include "detail/unlisted.inc"\n; }',
+    )
     plain.write(".gitignore", "third_party/\ndetail/\n*.cpp\n")
     plain.change(include_dirs=["third_party/vendored"])
-    assert Project(plain.sdist().unpack()).build().call("import plain; print(plain.answer())") == "11"
+    assert (
+        Project(plain.sdist().unpack()).build().call("import plain; print(plain.answer())") == "11"
+    )
 
 
 def test_a_source_outside_the_project_cannot_go_into_an_sdist(plain, tmp_path):
@@ -110,11 +126,28 @@ def test_a_source_outside_the_project_cannot_go_into_an_sdist(plain, tmp_path):
 
 
 def test_include_exclude_and_map(plain):
-    for name in ("plain/libs/libvendored.so", "plain/tests/test_a.py", "assets/table.bin", "notes/a.md", ".clang-format"):
+    for name in (
+        "plain/libs/libvendored.so",
+        "plain/tests/test_a.py",
+        "assets/table.bin",
+        "notes/a.md",
+        ".clang-format",
+    ):
         plain.write(name, "x")
-    plain.change("wheel", include=["plain/libs/*.so"], exclude=["tests/"], map={"assets": "plain/data", "include/answer.h": "plain/include/"})
+    plain.change(
+        "wheel",
+        include=["plain/libs/*.so"],
+        exclude=["tests/"],
+        map={"assets": "plain/data", "include/answer.h": "plain/include/"},
+    )
     plain.change("sdist", include=[".clang-format"], exclude=["/notes"])
-    expected = ["plain/__init__.py", "plain/_core.so", "plain/data/table.bin", "plain/include/answer.h", "plain/libs/libvendored.so"]
+    expected = [
+        "plain/__init__.py",
+        "plain/_core.so",
+        "plain/data/table.bin",
+        "plain/include/answer.h",
+        "plain/libs/libvendored.so",
+    ]
     assert payload(plain.build()) == expected
     sdist = plain.sdist()
     assert ".clang-format" in sdist.names and "notes/a.md" not in sdist.names
@@ -138,7 +171,10 @@ def test_with_nothing_compiled_the_wheel_is_pure(plain):
     assert plain.build(CXX="missing").path.name == "plain-0.1.0-py3-none-any.whl"
 
 
-@pytest.mark.parametrize("text", [b"1.2.3\n", b"\xef\xbb\xbf1.2.3\r\n", b"raise SystemExit\n__version__: str = '1.2.3'  # x\n"])
+@pytest.mark.parametrize(
+    "text",
+    [b"1.2.3\n", b"\xef\xbb\xbf1.2.3\r\n", b"raise SystemExit\n__version__: str = '1.2.3'  # x\n"],
+)
 def test_a_local_version_is_the_same_everywhere(plain, text):
     plain.write("VERSION", text)
     plain.change("project", version=None, dynamic=["version"])

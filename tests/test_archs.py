@@ -15,8 +15,12 @@ def chosen(project, settings=None, **variables):
 
 def with_gpus(tmp_path, *capabilities):
     """No test machine has the GPUs that these tests need, so nvidia-smi is played."""
-    rows = "".join(f"echo '{n}, GPU-{n}, {capability}'\n" for n, capability in enumerate(capabilities))
-    return {"PATH": f"{script(tmp_path / 'smi/nvidia-smi', rows or 'exit 9').parent}:{TOOLKIT.root}/bin:/usr/bin:/bin"}
+    rows = "".join(
+        f"echo '{n}, GPU-{n}, {capability}'\n" for n, capability in enumerate(capabilities)
+    )
+    return {
+        "PATH": f"{script(tmp_path / 'smi/nvidia-smi', rows or 'exit 9').parent}:{TOOLKIT.root}/bin:/usr/bin:/bin"
+    }
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,12 @@ def test_only_a_real_architecture_flag_replaces_ours(cuda, flags, expected):
     assert chosen(cuda) == expected
 
 
-@given(st.sets(st.tuples(st.sampled_from([a for a in SUPPORTED if a.variant != "f"]), st.booleans()), min_size=1))
+@given(
+    st.sets(
+        st.tuples(st.sampled_from([a for a in SUPPORTED if a.variant != "f"]), st.booleans()),
+        min_size=1,
+    )
+)
 def test_what_is_printed_can_be_read_back(pairs):
     listed = sorted(arch._replace(ptx=ptx) for arch, ptx in pairs)
     for spelling in (archs.describe(listed).split(), archs.cmake_list(listed).split(";")):

@@ -15,7 +15,14 @@ def test_c_cxx_and_cuda_in_one_library(cuda):
     built = cuda.build({"cuda-archs": "8.0;9.0+PTX", "jobs": "3"})
     assert built.call(ANSWER) == "42"
     assert targets_in(built.library()) == {"sm_80", "sm_90", "sm_90.ptx"}
-    for part in ("toolkit: CUDA 13", "compiler: gcc", "8.0 9.0+PTX (from -C cuda-archs)", "jobs: 3", "[4/4]", "built plain._core"):
+    for part in (
+        "toolkit: CUDA 13",
+        "compiler: gcc",
+        "8.0 9.0+PTX (from -C cuda-archs)",
+        "jobs: 3",
+        "[4/4]",
+        "built plain._core",
+    ):
         assert part in built.output
     assert sorted(os.listdir(cuda.root)) == ["build", "csrc", "include", "plain", "pyproject.toml"]
 
@@ -24,7 +31,11 @@ def test_compile_commands_can_be_run(cuda):
     cuda.build()
     (path,) = cuda.root.glob("build/*/compile_commands.json")
     entries = json.loads(path.read_text())
-    assert sorted(os.path.basename(entry["file"]) for entry in entries) == ["answer.cpp", "kernel.cu", "module.c"]
+    assert sorted(os.path.basename(entry["file"]) for entry in entries) == [
+        "answer.cpp",
+        "kernel.cu",
+        "module.c",
+    ]
     for entry in entries:
         os.unlink(entry["output"])
         run(*entry["arguments"], cwd=entry["directory"])
@@ -46,12 +57,20 @@ def test_a_failed_compile_shows_its_message_once_and_leaves_no_wheel(cuda, sourc
     cuda.build()
     cuda.write(source, b"int f() { return undeclared_name; } // caf\xe9\n")
     message = cuda.error()
-    assert len([line for line in message.splitlines() if "error" in line and "undeclared_name" in line]) == 1
+    assert (
+        len(
+            [line for line in message.splitlines() if "error" in line and "undeclared_name" in line]
+        )
+        == 1
+    )
     assert source in message
 
 
 def test_sources_of_one_name_have_their_own_objects(plain):
-    plain.write("csrc/answer.cpp", 'long one(), ten(), hundred();\nextern "C" long answer() { return one() + ten() + hundred(); }')
+    plain.write(
+        "csrc/answer.cpp",
+        'long one(), ten(), hundred();\nextern "C" long answer() { return one() + ten() + hundred(); }',
+    )
     plain.write("a.cpp", "long one() { return 1; }")
     plain.write("a.cu", "long ten() { return 10; }")
     plain.write("sub/a.cu", "long hundred() { return 100; }")
@@ -66,18 +85,26 @@ def test_a_shared_source_is_compiled_once_for_each_set_of_flags(plain):
     built = plain.build({"cache": "false"})
     assert built.compiled == ["csrc/answer.cpp"] * 2
     code = "import ctypes, plain_site; print([ctypes.CDLL(f'{plain_site}/{n}.so').answer() for n in 'abc'])"
-    assert built.call(code.replace(", plain_site", "").replace("{plain_site}", str(built.install()))) == "[42, 42, 7]"
+    assert (
+        built.call(code.replace(", plain_site", "").replace("{plain_site}", str(built.install())))
+        == "[42, 42, 7]"
+    )
 
 
 @pytest.mark.parametrize("trim", ["true", "false"])
 def test_odd_text_stays_text(fixture, tmp_path, trim):
-    project = fixture("plain", "my $HOME's \"é\" dir: a|b `touch hacked` #1")
+    project = fixture("plain", 'my $HOME\'s "é" dir: a|b `touch hacked` #1')
     folder = "in c$lude, 'x' \"é\":"
     text = "a b,c $HOME $(touch hacked) `touch hacked` 'é' #;|&\\\\ \\\"%"
     project.write(f"{folder}/odd.h", "#define FROM_HEADER 1\n")
     for name, function in (("k $x 'é':.cu", "from_cuda"), ("c $x 'é':.cpp", "from_cxx")):
-        project.write(f"csrc/{name}", f'#include <odd.h>\nextern "C" const char* {function}() {{ return FROM_HEADER ? TEXT : 0; }}\n')
-    project.change_extension(sources=["csrc/*.c*"], include_dirs=["include", folder], defines=[f'TEXT="{text}"'])
+        project.write(
+            f"csrc/{name}",
+            f'#include <odd.h>\nextern "C" const char* {function}() {{ return FROM_HEADER ? TEXT : 0; }}\n',
+        )
+    project.change_extension(
+        sources=["csrc/*.c*"], include_dirs=["include", folder], defines=[f'TEXT="{text}"']
+    )
     built = project.build({"trim-headers": trim})
     code = "import ctypes, plain._core as m; l = ctypes.CDLL(m.__file__)\nfor f in l.from_cuda, l.from_cxx: f.restype = ctypes.c_char_p; print(f().decode())"
     assert built.call(code).splitlines() == [text.replace("\\\\", "\\").replace('\\"', '"')] * 2
@@ -99,7 +126,10 @@ def test_language_compiles_a_cpp_as_device_code(plain):
 
 
 def test_openmp_and_debug(plain):
-    plain.write("csrc/answer.cpp", '#include <omp.h>\nextern "C" long answer() { return _OPENMP && omp_get_max_threads() == 3; }')
+    plain.write(
+        "csrc/answer.cpp",
+        '#include <omp.h>\nextern "C" long answer() { return _OPENMP && omp_get_max_threads() == 3; }',
+    )
     plain.change(openmp=True)
     built = plain.build()
     assert built.call(ANSWER, OMP_NUM_THREADS=3) == "1"
@@ -109,7 +139,10 @@ def test_openmp_and_debug(plain):
 
 @pytest.mark.parametrize("flag", ["-rdc=true", "-dc"])
 def test_a_raw_rdc_flag_brings_the_device_link(cuda, flag):
-    cuda.write("csrc/kernel.cu", "__device__ int other();\n__global__ void kernel(int* out) { *out = other(); }")
+    cuda.write(
+        "csrc/kernel.cu",
+        "__device__ int other();\n__global__ void kernel(int* out) { *out = other(); }",
+    )
     cuda.write("csrc/other.cu", "__device__ int other() { return 1; }")
     cuda.change(nvcc_flags=[flag])
     assert cuda.build().call(ANSWER) == "42"
@@ -120,14 +153,23 @@ def test_two_folders_give_the_same_bytes(fixture, settings):
     wheels = []
     for folder in ("one", "another/deeper"):
         project = fixture("plain", folder)
-        project.write("csrc/kernel.cu", f"#include <cassert>\nnamespace {{ {KERNEL} }}\nvoid f(int* p) {{ assert(p); kernel<<<1, 1>>>(p); }}")
+        project.write(
+            "csrc/kernel.cu",
+            f"#include <cassert>\nnamespace {{ {KERNEL} }}\nvoid f(int* p) {{ assert(p); kernel<<<1, 1>>>(p); }}",
+        )
         project.change_extension(sources=["csrc/*.c*"])
         project.change(**settings)
         wheels.append(project.build({"cache": "false"}).path.read_bytes())
     assert wheels[0] == wheels[1]
 
 
-@given(st.lists(st.text("ab /.#$:é'", min_size=1).filter(lambda name: name.strip(" :") == name), min_size=1, unique=True))
+@given(
+    st.lists(
+        st.text("ab /.#$:é'", min_size=1).filter(lambda name: name.strip(" :") == name),
+        min_size=1,
+        unique=True,
+    )
+)
 def test_depfiles_are_read_as_compilers_write_them(names):
     escaped = [name.replace("$", "$$").replace("#", "\\#").replace(" ", "\\ ") for name in names]
     assert depfile.parse("unit: " + " \\\n ".join(escaped) + "\n\nother:\n") == names

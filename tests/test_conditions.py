@@ -41,7 +41,19 @@ def test_true_conditions(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "a and", "a b", "(a", "a = 1", "a && b", "__import__('os')", "torch > 'new'", "'8' in machine", "'a", "archs == '8.0'"],
+    [
+        "",
+        "a and",
+        "a b",
+        "(a",
+        "a = 1",
+        "a && b",
+        "__import__('os')",
+        "torch > 'new'",
+        "'8' in machine",
+        "'a",
+        "archs == '8.0'",
+    ],
 )
 def test_bad_conditions(text):
     with pytest.raises(ConditionError):
@@ -82,7 +94,11 @@ def test_versions_compare_as_numbers(fact, other, symbol):
     assert result == eval(f"{fact} {symbol} {other}")
 
 
-@given(st.lists(st.sampled_from([*FACTS, *"not and or in ( ) [ ] , == < 'x' '1.2' 3 ' = é".split()])).map(" ".join))
+@given(
+    st.lists(
+        st.sampled_from([*FACTS, *"not and or in ( ) [ ] , == < 'x' '1.2' 3 ' = é".split()])
+    ).map(" ".join)
+)
 def test_any_text_is_decided_or_refused(text):
     try:
         assert holds(text) != holds(f"not ({text})")

@@ -18,13 +18,15 @@ def problem(project, settings=None, **variables):
 
 def test_every_problem_is_reported_at_once_with_its_key(plain):
     plain.change(framwork="none", jobs="many", requires=["cudda > '12'"])
-    plain.change_extension(include_dir=["x"], defines=["-DA", "V={torch.mayor}"], cxx_flags="-O2", use=["mpi"])
+    plain.change_extension(
+        include_dir=["x"], defines=["-DA", "V={torch.mayor}"], cxx_flags="-O2", use=["mpi"]
+    )
     plain.change("project", dependancies=[], requires_python="three")
     message = plain.error({"cuda_archs": "8.0"})
     for part in (
         "tool.cudabackend.framwork is not a known key; did you mean 'framework'?",
         "tool.cudabackend.jobs must be a whole number",
-        'extensions."plain._core".include-dir is not a known key; did you mean \'include-dirs\'?',
+        "extensions.\"plain._core\".include-dir is not a known key; did you mean 'include-dirs'?",
         'extensions."plain._core".defines[0] must be like',
         "did you mean 'torch.major'?",
         "cxx-flags must be a list",
@@ -42,11 +44,20 @@ def test_every_problem_is_reported_at_once_with_its_key(plain):
     [
         ('[tool.cudabackend.extensions.a._C]\nsources = ["x.c"]', "put a dotted name in quotes"),
         ("[tool.cudabackend.extensions.a]\npython-abi = 3.10", "put it in quotes"),
-        ('[tool.cudabackend.extensions.a]\nextra_compile_args = ["-g"]', "did you mean 'cxx-flags'"),
+        (
+            '[tool.cudabackend.extensions.a]\nextra_compile_args = ["-g"]',
+            "did you mean 'cxx-flags'",
+        ),
         ('[tool.cudabackend.extensions."a-b"]', "named as it is imported"),
-        ("[tool.cudabackend.extensions.a]\noverrides = [{ rdc = true }]", "needs 'when', 'files' or both"),
+        (
+            "[tool.cudabackend.extensions.a]\noverrides = [{ rdc = true }]",
+            "needs 'when', 'files' or both",
+        ),
         ('[tool.cudabackend.extensions.a]\ndefines = ["A=\\n"]', "must be on one line"),
-        ('[tool.cudabackend.dependencies.a]\nheader = "a.h"\ncmake = "a"', "make them two dependencies"),
+        (
+            '[tool.cudabackend.dependencies.a]\nheader = "a.h"\ncmake = "a"',
+            "make them two dependencies",
+        ),
         ('[tool.cudabackend.dependencies.a]\ninstall = "a"', "needs 'cmake'"),
         ('[tool.cudabackend.templates]\n"../x.py" = "x"', "inside the wheel"),
         ('[tool.cudabackend.version]\nfile = "v"', 'needs dynamic = ["version"]'),
@@ -78,7 +89,9 @@ def test_settings_take_the_first_match(plain):
     assert "MAX_JOBS must be a whole number from 1 up" in problem(plain, MAX_JOBS=0)
 
 
-@pytest.mark.parametrize(("words", "value"), [("1 true TRUE on yes", True), ("0 false False OFF no", False)])
+@pytest.mark.parametrize(
+    ("words", "value"), [("1 true TRUE on yes", True), ("0 false False OFF no", False)]
+)
 def test_switches(plain, words, value):
     for word in words.split():
         assert plain.pipeline({"debug": word}).facts.config.debug is value
@@ -109,21 +122,35 @@ def test_globs_pass_over_environments_and_build_folders(plain):
     plain.write("csrc/deep/test_more.cpp", "#error")
     (plain / "csrc/deep/loop").symlink_to("..")
     plain.change_extension(sources=["**/*.cpp"], exclude=["test_*"])
-    assert [step.source for step in plain.plan().compiles] == ["csrc/answer.cpp", "csrc/deep/er/more.cpp"]
+    assert [step.source for step in plain.plan().compiles] == [
+        "csrc/answer.cpp",
+        "csrc/deep/er/more.cpp",
+    ]
 
 
 def test_lists_append_from_the_outside_in_and_single_values_replace(plain):
-    plain.change(cxx_flags=["-O1"], cxx_standard=20, overrides=[{"files": "*.cpp", "cxx-flags": ["-Og"]}])
+    plain.change(
+        cxx_flags=["-O1"], cxx_standard=20, overrides=[{"files": "*.cpp", "cxx-flags": ["-Og"]}]
+    )
     plain.change("dependencies", "shared", cxx_flags=["-Os"])
     plain.change_extension(cxx_flags=["-O2"], cxx_standard=23, use=["shared"])
     command = plain.command(".cpp", CXXFLAGS="-O0")
-    assert [flag for flag in command if flag.startswith("-O")] == ["-O3", "-O0", "-O1", "-O2", "-Os", "-Og"]
+    assert [flag for flag in command if flag.startswith("-O")] == [
+        "-O3",
+        "-O0",
+        "-O1",
+        "-O2",
+        "-Os",
+        "-Og",
+    ]
     assert "-std=c++23" in command
 
 
 def test_placeholders_leave_other_braces_alone(plain):
     plain.change("options", "width", default=8)
-    plain.change_extension(defines=["A={1, 2}", "B={x}", "W={options.width}", "P={python.major}", "Q={{a.b}}"])
+    plain.change_extension(
+        defines=["A={1, 2}", "B={x}", "W={options.width}", "P={python.major}", "Q={{a.b}}"]
+    )
     command = plain.command(".cpp", {"options.width": "16"})
     assert {"-DA={1, 2}", "-DB={x}", "-DW=16", "-DP=3", "-DQ={a.b}"} <= set(command)
 
@@ -156,12 +183,17 @@ def test_dependencies_may_not_use_each_other(plain):
 
 def test_the_reference_and_the_schema_are_current():
     for name, content in schema.documents().items():
-        assert (CHECKOUT / "docs" / name).read_text() == content, "run: python -m cudabackend.config.schema docs"
+        assert (CHECKOUT / "docs" / name).read_text() == content, (
+            "run: python -m cudabackend.config.schema docs"
+        )
 
 
 def test_the_schema_accepts_every_fixture():
     validator = jsonschema.Draft7Validator(json.loads((CHECKOUT / "docs/schema.json").read_text()))
-    tables = [tomllib.loads(path.read_text())["tool"]["cudabackend"] for path in FIXTURES.glob("*/pyproject.toml")]
+    tables = [
+        tomllib.loads(path.read_text())["tool"]["cudabackend"]
+        for path in FIXTURES.glob("*/pyproject.toml")
+    ]
     assert len(tables) > 5
     for table in tables:
         validator.validate(table)

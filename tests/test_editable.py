@@ -33,14 +33,27 @@ def test_without_editable_rebuild_nothing_is_rebuilt(plain):
 
 
 def test_eight_ranks_cause_one_rebuild_and_a_running_process_is_unharmed(plain, tmp_path):
-    compiler = script(tmp_path / "g++", f'echo "$@" >> {tmp_path}/calls; exec {shutil.which("g++")} "$@"')
-    site = plain.build({"editable-rebuild": "true"}, "editable", CXX=compiler, CXXFLAGS="-DMORE=1").install()
+    compiler = script(
+        tmp_path / "g++", f'echo "$@" >> {tmp_path}/calls; exec {shutil.which("g++")} "$@"'
+    )
+    site = plain.build(
+        {"editable-rebuild": "true"}, "editable", CXX=compiler, CXXFLAGS="-DMORE=1"
+    ).install()
     code = f"{ANSWER}; input(); print(plain.answer())"
-    with subprocess.Popen(python(site, code), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env={**os.environ, "PYTHONUNBUFFERED": "1"}) as old:
+    with subprocess.Popen(
+        python(site, code),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "PYTHONUNBUFFERED": "1"},
+    ) as old:
         assert old.stdout.readline() == "42\n"
         plain.write("csrc/answer.cpp", 'extern "C" long answer() { return 6 + MORE; }')
         (tmp_path / "calls").unlink()
-        ranks = [subprocess.Popen(python(site, ANSWER), stdout=subprocess.PIPE, text=True) for _ in range(8)]
+        ranks = [
+            subprocess.Popen(python(site, ANSWER), stdout=subprocess.PIPE, text=True)
+            for _ in range(8)
+        ]
         assert [rank.communicate()[0] for rank in ranks] == ["7\n"] * 8
         assert old.communicate("\n")[0] == "42\n"
     assert (tmp_path / "calls").read_text().count("answer.cpp") == 1

@@ -9,13 +9,22 @@ from cudabackend.compare.sass import kernels_in
 
 # A source, and the architectures whose front ends must run for 8.0, 8.6, 8.9 and 9.0.
 SOURCES = {
-    "cannot tell": ("#include <cuda_fp16.h>\n__global__ void k(__half* x) { x[0] = hexp(x[1]) * __half(sinf(x[2])); }", "80 90"),
-    "macro": ("__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 860\n*x = 1;\n#endif\n}", "80 86 90"),
+    "cannot tell": (
+        "#include <cuda_fp16.h>\n__global__ void k(__half* x) { x[0] = hexp(x[1]) * __half(sinf(x[2])); }",
+        "80 90",
+    ),
+    "macro": (
+        "__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 860\n*x = 1;\n#endif\n}",
+        "80 86 90",
+    ),
     "derived constant": (
         "#include <c10/macros/Macros.h>\n__global__ void k(int* x) { *x = CUDA_MAX_THREADS_PER_SM; }",
         "80 86 90",
     ),
-    "unused constant": ("#include <c10/macros/Macros.h>\n__global__ void k(int* x) { *x = 1; }", "80 90"),
+    "unused constant": (
+        "#include <c10/macros/Macros.h>\n__global__ void k(int* x) { *x = 1; }",
+        "80 90",
+    ),
     "launch bounds": (
         "#include <c10/macros/Macros.h>\n__global__ C10_LAUNCH_BOUNDS_2(1024, 2) void k(int* x) { *x = 1; }",
         "80 86 90",
@@ -24,24 +33,33 @@ SOURCES = {
         "#include <cub/device/device_reduce.cuh>\nvoid sum(void* t, size_t& n, int* x) { cub::DeviceReduce::Sum(t, n, x, x, 9); }",
         "80 86 89 90",
     ),
-    "fp8": ("#include <cuda_fp8.h>\n__global__ void k(__nv_fp8_e4m3* x, float y) { *x = __nv_fp8_e4m3(y); }", "80 89 90"),
+    "fp8": (
+        "#include <cuda_fp8.h>\n__global__ void k(__nv_fp8_e4m3* x, float y) { *x = __nv_fp8_e4m3(y); }",
+        "80 89 90",
+    ),
 }
 
 
 def front_ends(project, tmp_path, settings):
     script(tmp_path / "cuda/bin/nvcc", f'echo "$@" > {tmp_path}/last; exec {TOOLKIT.nvcc} "$@"')
     built = project.build(settings, CUDA_HOME=tmp_path / "cuda")
-    return built, " ".join(sorted(set(re.findall(r"arch=compute_(\d+)", (tmp_path / "last").read_text()))))
+    return built, " ".join(
+        sorted(set(re.findall(r"arch=compute_(\d+)", (tmp_path / "last").read_text())))
+    )
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * ("CUB" in name)) for name in SOURCES])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("CUB" in name)) for name in SOURCES]
+)
 def test_sharing_gives_the_sass_of_separate_compiles(cuda, tmp_path, name):
     source, expected = SOURCES[name]
     cuda.write("csrc/kernel.cu", source)
     cuda.change(framework="torch", half_operators=True)
     shared, ran = front_ends(cuda, tmp_path, {"cuda-archs": "8.0 8.6 8.9 9.0"})
     assert ran == expected
-    separate, ran = front_ends(cuda, tmp_path, {"cuda-archs": "8.0 8.6 8.9 9.0", "trim-headers": "false"})
+    separate, ran = front_ends(
+        cuda, tmp_path, {"cuda-archs": "8.0 8.6 8.9 9.0", "trim-headers": "false"}
+    )
     assert ran == "80 86 89 90"
     kernels = kernels_in(shared.library())
     assert {arch for arch, _ in kernels} == {"sm_80", "sm_86", "sm_89", "sm_90"}

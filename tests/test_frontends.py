@@ -22,7 +22,14 @@ def wheelhouse(tmp_path_factory):
 @pytest.fixture
 def offline(wheelhouse):
     """Any attempt to fetch torch fails."""
-    return {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": wheelhouse, "PIP_CONFIG_FILE": "/dev/null", "UV_FIND_LINKS": wheelhouse, "UV_OFFLINE": 1, "UV_NO_CACHE": 1}
+    return {
+        "PIP_NO_INDEX": 1,
+        "PIP_FIND_LINKS": wheelhouse,
+        "PIP_CONFIG_FILE": "/dev/null",
+        "UV_FIND_LINKS": wheelhouse,
+        "UV_OFFLINE": 1,
+        "UV_NO_CACHE": 1,
+    }
 
 
 class Environment:
@@ -49,7 +56,15 @@ def environment(tmp_path):
 
 def test_pip_without_isolation(plain, environment, offline):
     environment.pip("install", "cudabackend", **offline)
-    environment.pip("install", "--no-build-isolation", "-C", "jobs=1", plain.root, CXXFLAGS="-DANSWER=3", **offline)
+    environment.pip(
+        "install",
+        "--no-build-isolation",
+        "-C",
+        "jobs=1",
+        plain.root,
+        CXXFLAGS="-DANSWER=3",
+        **offline,
+    )
     assert environment.prints(ANSWER) == "3"
 
 
@@ -73,7 +88,17 @@ def test_uv(plain, environment, offline):
     plain.change("project", dependencies=["pathspec"], dynamic=["dependencies"])
     run(*UV, "build", "--python", sys.executable, cwd=plain.root, **offline)
     assert len(list(plain.root.glob("dist/plain-*"))) == 2
-    run(*UV, "pip", "install", "--python", environment.python, "-C", "debug=true", plain.root, **offline)
+    run(
+        *UV,
+        "pip",
+        "install",
+        "--python",
+        environment.python,
+        "-C",
+        "debug=true",
+        plain.root,
+        **offline,
+    )
     assert environment.prints(f"import pathspec; {ANSWER}") == "42"
 
 
@@ -83,7 +108,9 @@ def test_isolated_pip_builds_against_the_torch_it_installs_beside(cuda, environm
     output = environment.pip("install", "-v", cuda.root, **offline).stdout
     assert f"torch {TORCH.version} ({environment.site}/torch)" in output
     assert environment.prints(ANSWER) == "42"
-    assert all(path.startswith("$ORIGIN") for path in run_paths(next(environment.site.glob("plain/*.so"))))
+    assert all(
+        path.startswith("$ORIGIN") for path in run_paths(next(environment.site.glob("plain/*.so")))
+    )
 
 
 def other_torch_wheel(folder):
@@ -99,11 +126,16 @@ def other_torch_wheel(folder):
 
 def test_isolation_that_brings_another_torch_names_both(plain, environment, offline, tmp_path):
     environment.lend_torch()
-    offline["PIP_FIND_LINKS"] = f"{offline['PIP_FIND_LINKS']} {other_torch_wheel(tmp_path / 'other')}"
+    offline["PIP_FIND_LINKS"] = (
+        f"{offline['PIP_FIND_LINKS']} {other_torch_wheel(tmp_path / 'other')}"
+    )
     plain.change(framework="torch")
     both = f"isolation installed torch 2.6.0+cpu, but this environment has torch {TORCH.version}"
     plain.change("build-system", requires=["cudabackend", "torch"])
-    assert f"{both}; building against {TORCH.version}" in environment.pip("install", "-v", plain.root, **offline).stdout
+    assert (
+        f"{both}; building against {TORCH.version}"
+        in environment.pip("install", "-v", plain.root, **offline).stdout
+    )
     plain.change("build-system", requires=["cudabackend", "torch==2.6.0"])
     result = environment.pip("install", plain.root, check=False, **offline)
     assert result.returncode and both in result.stdout
@@ -113,7 +145,10 @@ def test_an_isolated_editable_install_keeps_no_temporary_path(plain, environment
     environment.lend_torch()
     plain.change(framework="torch", check_framework=False)
     environment.pip("install", "-e", plain.root, "-C", "editable-rebuild=true", **offline)
-    kept = [*environment.site.glob("_plain_editable.*"), *plain.root.glob("build/*/editable-*/plain/*.so")]
+    kept = [
+        *environment.site.glob("_plain_editable.*"),
+        *plain.root.glob("build/*/editable-*/plain/*.so"),
+    ]
     assert len(kept) == 3 and not any(b"pip-build-env" in path.read_bytes() for path in kept)
     plain.write("csrc/answer.cpp", 'extern "C" long answer() { return 9; }')
     assert environment.prints(ANSWER) == "9"

@@ -20,7 +20,11 @@ def services():
     with ExitStack() as stack:
 
         def start(*command, **variables):
-            environment = {**os.environ, "SCCACHE_NO_DAEMON": "1", **{k: str(v) for k, v in variables.items()}}
+            environment = {
+                **os.environ,
+                "SCCACHE_NO_DAEMON": "1",
+                **{k: str(v) for k, v in variables.items()},
+            }
             process = subprocess.Popen(list(map(str, command)), env=environment)
             stack.callback(process.wait)
             stack.callback(process.terminate)
@@ -47,7 +51,9 @@ def start_sccache(services, tmp_path, config=""):
 
 
 def sccache_counters(variables):
-    return json.loads(run("sccache", "--show-stats", "--stats-format=json", **variables).stdout)["stats"]
+    return json.loads(run("sccache", "--show-stats", "--stats-format=json", **variables).stdout)[
+        "stats"
+    ]
 
 
 def build(fixture, folder, launcher, variables):
@@ -55,7 +61,9 @@ def build(fixture, folder, launcher, variables):
     project.write("csrc/kernel.cu", f"#include <string>\n{KERNEL}")
     project.change_extension(sources=["csrc/*.c*"])
     project.change(framework="torch", check_framework=False)
-    built = project.build({"launcher": launcher, "cache": "false", "cuda-archs": "8.0 9.0"}, **variables)
+    built = project.build(
+        {"launcher": launcher, "cache": "false", "cuda-archs": "8.0 9.0"}, **variables
+    )
     assert "2 compiled with trimmed headers" in built.output
     assert built.call("import plain; print(plain.answer())") == "42"
     return built
@@ -90,7 +98,9 @@ def free_port():
 def test_sccache_dist_compiles_the_cuda_work_remotely(fixture, services, tmp_path):
     scheduler, server = (f"127.0.0.1:{free_port()}" for _ in range(2))
     token = 'type = "token", token = "for this test"'
-    scheduler_config = f'public_addr = "{scheduler}"\nclient_auth = {{ {token} }}\nserver_auth = {{ {token} }}'
+    scheduler_config = (
+        f'public_addr = "{scheduler}"\nclient_auth = {{ {token} }}\nserver_auth = {{ {token} }}'
+    )
     server_config = f"""
         cache_dir = "{tmp_path}/toolchains"
         public_addr = "{server}"
@@ -98,7 +108,12 @@ def test_sccache_dist_compiles_the_cuda_work_remotely(fixture, services, tmp_pat
         scheduler_auth = {{ {token} }}
         builder = {{ type = "overlay", build_dir = "{tmp_path}/remote", bwrap_path = "{shutil.which("bwrap")}" }}
     """
-    services("sccache-dist", "scheduler", "--config", write(tmp_path / "scheduler.toml", scheduler_config))
+    services(
+        "sccache-dist",
+        "scheduler",
+        "--config",
+        write(tmp_path / "scheduler.toml", scheduler_config),
+    )
     services("sccache-dist", "server", "--config", write(tmp_path / "server.toml", server_config))
     client = f'[dist]\nscheduler_url = "http://{scheduler}"\ncache_dir = "{tmp_path}/client"\nauth = {{ {token} }}'
     variables = start_sccache(services, tmp_path, client)

@@ -13,14 +13,34 @@ def environment(folder, version, *requirements):
     prefix = CHECKOUT / "build/pythons" / version
     if not (prefix / "bin/python").exists():
         package = "python-freethreading" if version.endswith("t") else "python"
-        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", f"{package}={version.rstrip('t')}")
+        run(
+            "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            prefix,
+            "-c",
+            "conda-forge",
+            f"{package}={version.rstrip('t')}",
+        )
     run(prefix / "bin/python", "-m", "venv", folder)
     run(folder / "bin/pip", "install", "-q", CHECKOUT, *requirements)
     return folder / "bin/python"
 
 
 def install(python, project, *arguments, **variables):
-    return run(python, "-m", "pip", "install", "-v", "--no-build-isolation", "--no-deps", *arguments, project, **variables).stdout
+    return run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "-v",
+        "--no-build-isolation",
+        "--no-deps",
+        *arguments,
+        project,
+        **variables,
+    ).stdout
 
 
 def prints(python, code):
@@ -46,7 +66,9 @@ def test_abi3_on_a_free_threaded_python(plain, tmp_path):
     plain.change_extension(python_abi="3.10")
     python = environment(tmp_path / "free", "3.13t")
     assert "plain-0.1.0-cp313-cp313t-linux" in install(python, plain.root)
-    assert ".cpython-313t-" in prints(python, "import plain; plain.answer(); print(plain._core.__file__)")
+    assert ".cpython-313t-" in prints(
+        python, "import plain; plain.answer(); print(plain._core.__file__)"
+    )
 
 
 def test_device_code_is_reused_by_another_python(fixture, tmp_path):
@@ -63,7 +85,9 @@ def test_cpu_fallback_with_a_cpu_torch(fixture, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "cpu")
     python = tmp_path / "cpu/bin/python"
     run(python, "-m", "pip", "install", "-q", CHECKOUT, "torch==2.13.0")
-    assert prints(python, "import torch; print(torch.version.cuda)") == "None", "pip must be pointed at torch's CPU builds"
+    assert prints(python, "import torch; print(torch.version.cuda)") == "None", (
+        "pip must be pointed at torch's CPU builds"
+    )
     install(python, fixture("fallback").root)
     assert prints(python, "import fallback; print(fallback.value())") == "0"
     install(python, fixture("stable").build().path)

@@ -47,7 +47,10 @@ def test_a_new_header_that_is_found_first(plain, folder):
 
 
 def test_a_header_that_has_include_now_finds(plain):
-    plain.write("csrc/answer.cpp", '#if __has_include(<extra/x.h>)\n#define ANSWER 1\n#endif\n#include "answer.h"\nlong answer() { return ANSWER; }')
+    plain.write(
+        "csrc/answer.cpp",
+        '#if __has_include(<extra/x.h>)\n#define ANSWER 1\n#endif\n#include "answer.h"\nlong answer() { return ANSWER; }',
+    )
     assert answer(plain.build()) == 42
     plain.write("include/extra/x.h", "")
     assert answer(plain.build()) == 1
@@ -66,13 +69,24 @@ def test_flags_and_flag_variables(cuda):
 
 def test_a_response_file_and_a_static_library(plain, tmp_path):
     def archive(number):
-        run("gcc", "-c", "-fPIC", "-x", "c", plain.write("extra.txt", f"int extra(void) {{ return {number}; }}"), "-o", tmp_path / "x.o")
+        run(
+            "gcc",
+            "-c",
+            "-fPIC",
+            "-x",
+            "c",
+            plain.write("extra.txt", f"int extra(void) {{ return {number}; }}"),
+            "-o",
+            tmp_path / "x.o",
+        )
         run("ar", "rc", plain / "libextra.a", tmp_path / "x.o")
         os.utime(plain / "libextra.a", (1, 1))
 
     archive(1)
     plain.write("flags.txt", "-DTENS=10")
-    plain.write("csrc/answer.cpp", 'extern "C" { int extra(); long answer() { return TENS + extra(); } }')
+    plain.write(
+        "csrc/answer.cpp", 'extern "C" { int extra(); long answer() { return TENS + extra(); } }'
+    )
     plain.change(cxx_flags=["@flags.txt"], libraries=["extra"], library_dirs=["."])
     assert answer(plain.build()) == 11
     archive(2)
@@ -97,10 +111,15 @@ def test_torch_in_a_new_environment_and_replaced_in_place(fixture, tmp_path):
         (torch / "include/ATen").mkdir(parents=True)
         (torch / "lib").symlink_to(TORCH.root / "lib")
         shutil.copy(TORCH.root / "version.py", torch)
-        (torch / "include/marker.h").write_text("#define MARKER 11\ninline const char* where() { return __FILE__; }")
+        (torch / "include/marker.h").write_text(
+            "#define MARKER 11\ninline const char* where() { return __FILE__; }"
+        )
         project = fixture("plain", f"{name}-project")
         project.change(framework="torch", check_framework=False)
-        project.write("csrc/answer.cpp", '#include <marker.h>\nextern "C" long answer() { return MARKER + !where(); }')
+        project.write(
+            "csrc/answer.cpp",
+            '#include <marker.h>\nextern "C" long answer() { return MARKER + !where(); }',
+        )
         return project, torch
 
     project, torch = environment("first")
@@ -110,7 +129,12 @@ def test_torch_in_a_new_environment_and_replaced_in_place(fixture, tmp_path):
     replace_quietly(torch / "include/marker.h", "11", "12")
     built = project.build(PYTHONPATH=torch.parent)
     assert built.compiled == ["csrc/answer.cpp"]
-    assert built.call(f"import ctypes; print(ctypes.CDLL('{next(built.install().glob('plain/*.so'))}').answer())") == "12"
+    assert (
+        built.call(
+            f"import ctypes; print(ctypes.CDLL('{next(built.install().glob('plain/*.so'))}').answer())"
+        )
+        == "12"
+    )
 
 
 def test_the_cache_hits_from_an_sdist_and_replays_warnings(cuda):
@@ -154,7 +178,9 @@ def test_debug_information_names_its_own_folder(fixture):
 
 
 def test_a_source_edited_during_its_compile_is_compiled_again(plain, tmp_path):
-    edit = f'case "$*" in *answer.cpp*) sed -i s/42/43/ {plain}/include/answer.h;; esac'.replace(str(plain), str(plain.root))
+    edit = f'case "$*" in *answer.cpp*) sed -i s/42/43/ {plain}/include/answer.h;; esac'.replace(
+        str(plain), str(plain.root)
+    )
     compiler = script(tmp_path / "g++", f'{shutil.which("g++")} "$@" || exit\n{edit}')
     assert answer(plain.build(CXX=compiler)) == 42
     assert answer(plain.build(CXX=compiler)) == 43

@@ -18,12 +18,21 @@ def value(built, module):
 def test_many_optional_extensions(fixture):
     project = fixture("optional")
     built = project.build({"options.adam": "1"}, OPTIONAL_NORM="yes")
-    assert [value(built, name) for name in ("flatten", "fused_adam", "fused_norm")] == [101, 102, 103]
+    assert [value(built, name) for name in ("flatten", "fused_adam", "fused_norm")] == [
+        101,
+        102,
+        103,
+    ]
     assert "built fused_adam" in built.output
-    assert "skipped fused_future: \"options.future and cuda >= '99.0'\" is false (options.future is true, cuda is 13." in built.output
+    assert (
+        "skipped fused_future: \"options.future and cuda >= '99.0'\" is false (options.future is true, cuda is 13."
+        in built.output
+    )
     fewer = project.build({"options.norm": "off"}, OPTIONAL_NORM="yes")
     assert [name.partition(".")[0] for name in fewer.names if name.endswith(".so")] == ["flatten"]
-    assert [library.name for library in project.plan({"only": "fused_*"}, OPTIONAL_NORM=1).libraries] == ["fused_norm"]
+    assert [
+        library.name for library in project.plan({"only": "fused_*"}, OPTIONAL_NORM=1).libraries
+    ] == ["fused_norm"]
     assert "did you mean 'options.adam'" in project.error({"options.adan": "1"})
 
 
@@ -42,25 +51,48 @@ def test_outside_libraries(fixture, tmp_path):
     assert "found.nccl is false" in project.plan(NCCL_HOME=tmp_path).skipped["outside_nccl"]
     assert f"-I{sys.prefix}/include" in project.command("mpi.cpp", MPI_HOME=sys.prefix)
     message = project.error(MPI_HOME=tmp_path)
-    assert f"'mpi' was not found. Looked for mpi.h in:\n  - {tmp_path}/include (MPI_HOME)" in message
+    assert (
+        f"'mpi' was not found. Looked for mpi.h in:\n  - {tmp_path}/include (MPI_HOME)" in message
+    )
 
 
 def test_a_library_is_found_through_pkg_config(plain, tmp_path):
     plain.write("../opt/include/seven/seven.h", "int seven(void);")
-    run("gcc", "-c", "-fPIC", plain.write("../opt/seven.c", "int seven(void) { return 7; }"), "-o", tmp_path / "opt/seven.o")
+    run(
+        "gcc",
+        "-c",
+        "-fPIC",
+        plain.write("../opt/seven.c", "int seven(void) { return 7; }"),
+        "-o",
+        tmp_path / "opt/seven.o",
+    )
     run("ar", "rc", tmp_path / "opt/libseven.a", tmp_path / "opt/seven.o")
-    plain.write("../opt/seven.pc", f"Name: seven\nDescription: 7\nVersion: 7\nCflags: -I{tmp_path}/opt/include/seven -DTIMES=3\nLibs: -L{tmp_path}/opt -lseven")
-    plain.write("csrc/answer.cpp", 'extern "C" {\n#include <seven.h>\nlong answer() { return TIMES * seven(); } }')
-    plain.change(use=["seven"], dependencies={"seven": {"header": "seven.h", "pkg-config": "seven"}})
+    plain.write(
+        "../opt/seven.pc",
+        f"Name: seven\nDescription: 7\nVersion: 7\nCflags: -I{tmp_path}/opt/include/seven -DTIMES=3\nLibs: -L{tmp_path}/opt -lseven",
+    )
+    plain.write(
+        "csrc/answer.cpp",
+        'extern "C" {\n#include <seven.h>\nlong answer() { return TIMES * seven(); } }',
+    )
+    plain.change(
+        use=["seven"], dependencies={"seven": {"header": "seven.h", "pkg-config": "seven"}}
+    )
     assert "pkg-config seven" in plain.error()
-    assert plain.build(PKG_CONFIG_PATH=tmp_path / "opt").call("import plain; print(plain.answer())") == "21"
+    assert (
+        plain.build(PKG_CONFIG_PATH=tmp_path / "opt").call("import plain; print(plain.answer())")
+        == "21"
+    )
 
 
 def test_a_cmake_library_under_a_thin_module(fixture):
     project = fixture("thin")
     commit = project.commit()
     built = project.build()
-    assert built.call("import thin; print(thin.value(), thin.__version__)") == f"42 1.2.0+g{commit[:7]}"
+    assert (
+        built.call("import thin; print(thin.value(), thin.__version__)")
+        == f"42 1.2.0+g{commit[:7]}"
+    )
     assert {"thin/lib/libengine.so", "thin/include/engine.h"} <= set(built.names)
     assert built.read("thin/share/build-type.txt") == "Release"
     assert "$ORIGIN/lib" in run_paths(built.library("_C*.so"))
@@ -80,12 +112,18 @@ def test_cmake_gets_our_toolchain_and_job_limit(fixture, tmp_path):
     project = fixture("thin")
     project.write("third_party/engine/kernel.cu", "")
     lists = project / "third_party/engine/CMakeLists.txt"
-    lists.write_text(lists.read_text() + 'message(FATAL_ERROR "${CMAKE_CUDA_ARCHITECTURES} ${Python_EXECUTABLE}")')
+    lists.write_text(
+        lists.read_text()
+        + 'message(FATAL_ERROR "${CMAKE_CUDA_ARCHITECTURES} ${Python_EXECUTABLE}")'
+    )
     message = project.error({"cuda-archs": "8.0 9.0a"})
     assert "80-real;90a-real" in message and sys.executable in message
     assert "CMake could not configure 'engine'" in message
     lock = tmp_path / "one-at-a-time"
-    steps = "".join(f'add_custom_target(step{n} ALL sh -c "mkdir {lock} && sleep 0.2 && rmdir {lock}" VERBATIM)\n' for n in range(3))
+    steps = "".join(
+        f'add_custom_target(step{n} ALL sh -c "mkdir {lock} && sleep 0.2 && rmdir {lock}" VERBATIM)\n'
+        for n in range(3)
+    )
     lists.write_text(lists.read_text().rpartition("message(")[0] + steps)
     assert project.build({"jobs": "1"}).path
 
@@ -131,10 +169,17 @@ def test_one_wheel_for_many_versions(fixture, tmp_path):
     library = built.library("_C.abi3.so")
     assert "libtorch_python" not in run("readelf", "-d", library).stdout
     assert "-DTORCH_TARGET_VERSION=0x020a000000000000" in project.command("ops.cpp")
-    assert built.call("import stable, torch; print(stable.count(torch.ones(2, 3)), hex(stable._C.value()))") == "6 0x30a0000"
+    assert (
+        built.call(
+            "import stable, torch; print(stable.count(torch.ones(2, 3)), hex(stable._C.value()))"
+        )
+        == "6 0x30a0000"
+    )
     code = "import stable._C"
     newer = fake_torch(tmp_path / "site", "2.99.0")
-    (newer / "torch/__init__.py").write_text("from . import version\n__version__ = '2.99.0'\nclass ops:\n class stable: count = 0")
+    (newer / "torch/__init__.py").write_text(
+        "from . import version\n__version__ = '2.99.0'\nclass ops:\n class stable: count = 0"
+    )
     assert built.call(f"{code}; print('loaded')", PYTHONPATH=newer) == "loaded"
 
 
@@ -149,7 +194,9 @@ def test_a_free_threaded_python_has_no_abi3(fixture):
 
 def test_a_library_with_no_python_abi(plain):
     plain.change_extension(sources=["csrc/answer.cpp"], python_abi="none")
-    plain.write("plain/__init__.py", "import ctypes\nanswer = ctypes.CDLL(__path__[0] + '/_core.so').answer")
+    plain.write(
+        "plain/__init__.py", "import ctypes\nanswer = ctypes.CDLL(__path__[0] + '/_core.so').answer"
+    )
     built = plain.build()
     assert "-py3-none-linux_" in built.path.name
     assert built.call("import plain; print(plain.answer())") == "42"

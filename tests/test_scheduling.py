@@ -17,13 +17,20 @@ ANSWER = "import plain; print(plain.answer())"
 
 
 def compiler(tmp_path, pattern, action):
-    return str(script(tmp_path / "g++", f'case "$*" in {pattern}) {action};; esac\nexec {GXX} "$@"'))
+    return str(
+        script(tmp_path / "g++", f'case "$*" in {pattern}) {action};; esac\nexec {GXX} "$@"')
+    )
 
 
 def start(project, **variables):
     command = [sys.executable, "-c", "import cudabackend; cudabackend.build_wheel('dist')"]
     return subprocess.Popen(
-        command, cwd=project.root, env={**os.environ, **variables}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command,
+        cwd=project.root,
+        env={**os.environ, **variables},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
 
 
@@ -92,7 +99,9 @@ def test_architectures_spread_over_idle_cores(plain, tmp_path, jobs, threads):
     plain.write("k.cu", "__global__ void k() {}")
     plain.change_extension(sources=["k.cu"], nvcc_flags=["--threads", "16"])
     plain.build({"jobs": str(jobs), "cuda-archs": "7.5 8.0 9.0"}, CUDA_HOME=tmp_path / "cuda")
-    asked = [word for word in (tmp_path / "calls").read_text().split() if word.startswith("--threads")]
+    asked = [
+        word for word in (tmp_path / "calls").read_text().split() if word.startswith("--threads")
+    ]
     assert asked == ([threads] if threads else [])
 
 
@@ -130,4 +139,6 @@ def test_a_killed_compiler_is_tried_again_alone(plain, tmp_path):
 
 def test_a_compiler_that_is_killed_alone_is_explained(plain, tmp_path):
     action = "echo 'g++: fatal error: Killed signal terminated program cc1plus'; exit 1"
-    assert "most likely it ran out of memory" in plain.error(CXX=compiler(tmp_path, "*answer.cpp*", action))
+    assert "most likely it ran out of memory" in plain.error(
+        CXX=compiler(tmp_path, "*answer.cpp*", action)
+    )

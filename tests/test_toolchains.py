@@ -33,7 +33,9 @@ def relocated(folder, without=()):
 
 
 def find(sites=(), **variables):
-    return toolkits.find_toolkit(TORCH.cuda, sites, {"PATH": "/usr/bin:/bin", **{k: str(v) for k, v in variables.items()}})
+    return toolkits.find_toolkit(
+        TORCH.cuda, sites, {"PATH": "/usr/bin:/bin", **{k: str(v) for k, v in variables.items()}}
+    )
 
 
 @pytest.fixture
@@ -44,7 +46,9 @@ def no_system_toolkit(monkeypatch):
 def test_the_toolkit_that_matches_torch_wins_unless_the_user_chose(tmp_path):
     old = other_major(tmp_path / "old")
     assert find(PATH=f"{old.parent}:{TOOLKIT.root}/bin:/usr/bin").version == TOOLKIT.version
-    with pytest.raises(BuildError, match=rf"CUDA 11.8 \({old}, from CUDA_HOME\): torch was built with CUDA 13"):
+    with pytest.raises(
+        BuildError, match=rf"CUDA 11.8 \({old}, from CUDA_HOME\): torch was built with CUDA 13"
+    ):
         find(CUDA_HOME=tmp_path / "old")
 
 
@@ -52,7 +56,13 @@ def test_with_no_usable_toolkit_each_candidate_and_way_out_is_named(tmp_path, no
     old = other_major(tmp_path / "old")
     with pytest.raises(toolkits.NoToolkit) as caught:
         find(PATH=f"{old.parent}:/usr/bin")
-    for part in (f"{old}, from PATH", "pip install 'cuda-toolkit[", "conda install", "CUDA_HOME", "gpu=none"):
+    for part in (
+        f"{old}, from PATH",
+        "pip install 'cuda-toolkit[",
+        "conda install",
+        "CUDA_HOME",
+        "gpu=none",
+    ):
         assert part in str(caught.value)
 
 
@@ -68,7 +78,9 @@ def test_nvcc_as_a_link_a_wrapper_a_wheel_or_in_conda(tmp_path, no_system_toolki
     assert find([tmp_path / "site"]).root == wheel
 
 
-@pytest.mark.parametrize(("part", "package"), [("cicc", "nvidia-nvvm"), ("host_config.h", "nvidia-cuda-crt")])
+@pytest.mark.parametrize(
+    ("part", "package"), [("cicc", "nvidia-nvvm"), ("host_config.h", "nvidia-cuda-crt")]
+)
 def test_a_partial_toolkit_names_the_missing_package(tmp_path, part, package):
     with pytest.raises(BuildError, match=package):
         find(CUDA_HOME=relocated(tmp_path / "partial", without=[part]))
@@ -122,10 +134,15 @@ def test_requirements_hold_only_what_is_missing(cuda, monkeypatch, no_system_too
     assert cuda.hook("get_requires_for_build_wheel")[0] == []
     bare = {"PATH": "/usr/bin", "CUDA_HOME": ""}
     monkeypatch.setattr(sys, "path", [str(fake_torch(tmp_path / "site", "2.14.1", "13.0"))])
-    assert cuda.pipeline(**bare).wheel_requirements() == ["cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*"]
+    assert cuda.pipeline(**bare).wheel_requirements() == [
+        "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*"
+    ]
     monkeypatch.setattr(sys, "path", [])
     assert cuda.pipeline(CUDA_HOME=TOOLKIT.root).wheel_requirements() == ["torch>=2.9"]
-    assert cuda.pipeline(**bare).wheel_requirements() == ["torch>=2.9", "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]>=13"]
+    assert cuda.pipeline(**bare).wheel_requirements() == [
+        "torch>=2.9",
+        "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]>=13",
+    ]
 
 
 def test_metadata_and_sdists_need_no_tools(fixture, tmp_path):
@@ -133,12 +150,18 @@ def test_metadata_and_sdists_need_no_tools(fixture, tmp_path):
     broken = {"PATH": "/nowhere", "CXX": "missing", "CUDA_HOME": "/nowhere"}
     assert "csrc/module.cpp" in project.sdist(**broken).names
     assert project.hook("get_requires_for_build_sdist", **broken)[0] == []
-    assert project.hook("prepare_metadata_for_build_wheel", tmp_path, **broken)[0] == "myops-0.1.0.dist-info"
+    assert (
+        project.hook("prepare_metadata_for_build_wheel", tmp_path, **broken)[0]
+        == "myops-0.1.0.dist-info"
+    )
 
 
 def test_planning_does_not_import_torch(fixture):
     program = "import sys; from cudabackend.hooks import pipeline\nwith pipeline({}) as p, p.planned(): assert 'torch' not in sys.modules"
-    assert f"torch {TORCH.version}" in run(sys.executable, "-c", program, cwd=fixture("myops").root).stdout
+    assert (
+        f"torch {TORCH.version}"
+        in run(sys.executable, "-c", program, cwd=fixture("myops").root).stdout
+    )
 
 
 def test_another_platform_is_refused_at_once(plain, monkeypatch, tmp_path):
@@ -151,7 +174,13 @@ def test_another_platform_is_refused_at_once(plain, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "files",
     [
-        {"proc/self/cgroup": "0::/a/b", "a/memory.max": 2**33, "a/b/memory.max": "max", "a/memory.stat": f"anon {2**30}", "a/cpu.max": "50000 100000"},
+        {
+            "proc/self/cgroup": "0::/a/b",
+            "a/memory.max": 2**33,
+            "a/b/memory.max": "max",
+            "a/memory.stat": f"anon {2**30}",
+            "a/cpu.max": "50000 100000",
+        },
         {
             "proc/self/cgroup": "4:memory:/docker/x\n3:cpu,cpuacct:/docker/x",
             "memory/memory.limit_in_bytes": 2**33,

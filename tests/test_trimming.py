@@ -12,7 +12,10 @@ from cudabackend.trim import Trimmer, Unrecognised
 
 # A library, and a program whose result would change if too much of the library went.
 CASES = {
-    "better overload": ("namespace l { struct A {}; inline int f(A) { return 1; } }", "int f(...) { return 0; } int r() { return f(l::A{}); }"),
+    "better overload": (
+        "namespace l { struct A {}; inline int f(A) { return 1; } }",
+        "int f(...) { return 0; } int r() { return f(l::A{}); }",
+    ),
     "overload through a conversion": (
         "namespace l { struct B { B(int) {} }; inline int f(B) { return 1; } inline int f(...) { return 0; } }",
         "int r() { return l::f(3); }",
@@ -38,7 +41,10 @@ CASES = {
         "namespace l { struct T {}; struct S { S(T) {} }; inline int operator-(const S&) { return 1; } }",
         "template <class X> concept negates = requires(X x) { -x; }; int r() { return negates<l::T>; }",
     ),
-    "literal": ('namespace l { inline int operator""_one(unsigned long long) { return 1; } }', "using namespace l; int r() { return 5_one; }"),
+    "literal": (
+        'namespace l { inline int operator""_one(unsigned long long) { return 1; } }',
+        "using namespace l; int r() { return 5_one; }",
+    ),
     "specialisation for a type that is never spelt": (
         "namespace l { struct A {}; using Alias = A; template <class T> struct V { enum { v = 0 }; }; template <> struct V<A> { enum { v = 1 }; }; }",
         "int r() { return l::V<l::Alias>::v; }",
@@ -133,8 +139,13 @@ template <class T> T unused_template(T);
 
 
 def preprocessed(folder, library, program):
-    write(folder / "library/l.h", f"#include <utility>\n#include <initializer_list>\n{library}\n{UNUSED}".encode())
-    write(folder / "main.cpp", f"#include <l.h>\n{program}\nint main() {{ return r(); }}\n".encode())
+    write(
+        folder / "library/l.h",
+        f"#include <utility>\n#include <initializer_list>\n{library}\n{UNUSED}".encode(),
+    )
+    write(
+        folder / "main.cpp", f"#include <l.h>\n{program}\nint main() {{ return r(); }}\n".encode()
+    )
     return run("g++", "-std=c++20", "-E", f"-I{folder}/library", folder / "main.cpp").stdout
 
 
@@ -143,7 +154,14 @@ def trim(text, folder="/library", **keywords):
 
 
 def result_of(text, folder):
-    run("g++", "-std=c++20", "-w", write(folder / "unit.ii", text.encode()), "-o", folder / "program")
+    run(
+        "g++",
+        "-std=c++20",
+        "-w",
+        write(folder / "unit.ii", text.encode()),
+        "-o",
+        folder / "program",
+    )
     return run(folder / "program", check=False).returncode
 
 
@@ -162,7 +180,9 @@ def test_an_explicit_instantiation_keeps_every_member(tmp_path):
     assert "never_named" in trim(text, tmp_path / "library")
 
 
-@pytest.mark.parametrize("program", ["void f() { co_return; }", "int f(S s) { return s.column(); }", "void f() {", "}"])
+@pytest.mark.parametrize(
+    "program", ["void f() { co_return; }", "int f(S s) { return s.column(); }", "void f() {", "}"]
+)
 def test_what_the_rule_does_not_cover_is_refused(program):
     with pytest.raises(Unrecognised):
         trim(f'# 1 "main.cpp"\n{program}\n')
@@ -173,7 +193,9 @@ def test_a_pragma_goes_with_its_declaration():
     assert re.findall("#pragma.*", trim(text)) == ["#pragma pack(1)"]
 
 
-TOKENS = "{ } ( ) ; , < > :: = * & namespace struct template using typedef operator extern inline enum a b 0 \" ' requires : \n".split(" ")
+TOKENS = "{ } ( ) ; , < > :: = * & namespace struct template using typedef operator extern inline enum a b 0 \" ' requires : \n".split(
+    " "
+)
 
 
 @given(st.lists(st.sampled_from(TOKENS), max_size=40).map(" ".join), st.booleans())
@@ -181,7 +203,9 @@ TOKENS = "{ } ( ) ; , < > :: = * & namespace struct template using typedef opera
 def test_any_text_is_trimmed_or_refused_and_the_projects_part_is_whole(library, device_pass):
     project = '\n# 1 "main.cpp"\nint mine = a::b(0);\n'
     try:
-        assert trim(f'# 1 "/library/l.h"\n{library};{project}', device_pass=device_pass).endswith(project)
+        assert trim(f'# 1 "/library/l.h"\n{library};{project}', device_pass=device_pass).endswith(
+            project
+        )
     except Unrecognised as reason:
         assert str(reason)
 
@@ -213,22 +237,39 @@ std::string uses_idle() { return idle(1); }
 
 
 def compare(project):
-    return run(sys.executable, "-m", "cudabackend.compare", project.root, "-C", "cuda-archs=8.0;9.0", check=False)
+    return run(
+        sys.executable,
+        "-m",
+        "cudabackend.compare",
+        project.root,
+        "-C",
+        "cuda-archs=8.0;9.0",
+        check=False,
+    )
 
 
 def test_device_code_is_the_same(cuda):
     cuda.write("csrc/kernel.cu", DEVICE_CODE)
     cuda.change(nvcc_flags=["--extended-lambda", "--Werror=all-warnings"])
     result = compare(cuda)
-    assert re.search(r"csrc/kernel.cu: same \(8 kernels, \d+ host functions and variables; trimmed\)", result.stdout), result.stdout
+    assert re.search(
+        r"csrc/kernel.cu: same \(8 kernels, \d+ host functions and variables; trimmed\)",
+        result.stdout,
+    ), result.stdout
     assert result.returncode == 0
 
 
 def test_the_comparison_can_fail(cuda, tmp_path, monkeypatch):
     # An nvcc that gives the untrimmed compile another macro, as a fault in trimming might.
-    script(tmp_path / "odd/bin/nvcc", f'case "$*" in *-MD*) set -- -DVALUE=2 "$@";; esac; exec {TOOLKIT.nvcc} "$@"')
+    script(
+        tmp_path / "odd/bin/nvcc",
+        f'case "$*" in *-MD*) set -- -DVALUE=2 "$@";; esac; exec {TOOLKIT.nvcc} "$@"',
+    )
     monkeypatch.setenv("CUDA_HOME", str(tmp_path / "odd"))
-    cuda.write("csrc/kernel.cu", "#ifndef VALUE\n#define VALUE 1\n#endif\n__global__ void k(int* p) { *p = VALUE; }\nint host() { return VALUE; }")
+    cuda.write(
+        "csrc/kernel.cu",
+        "#ifndef VALUE\n#define VALUE 1\n#endif\n__global__ void k(int* p) { *p = VALUE; }\nint host() { return VALUE; }",
+    )
     result = compare(cuda)
     assert result.returncode == 1
     assert "DIFFERENT in 3 places" in result.stdout

@@ -31,6 +31,7 @@ _COMPILER_VARIABLES = (
     "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH COMPILER_PATH GCC_EXEC_PREFIX NVCC_CCBIN "
     "CUDAFE_FLAGS PTXAS_FLAGS INCLUDES SYSTEM_INCLUDES CCC_OVERRIDE_OPTIONS SOURCE_DATE_EPOCH"
 ).split()
+_FEWER_COLLECTIONS = "--param=ggc-min-heapsize=600000"  # KiB before gcc collects its garbage
 _LINKER_VARIABLES = ("LIBRARY_PATH", "LD_RUN_PATH")
 
 
@@ -57,6 +58,8 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
         folder / "build.ninja", os.fsencode(graph.ninja_file(facts.root, folder, compiles, links))
     )
     files.write_if_changed(folder / "compile_commands.json", _compile_commands(plan, facts.root))
+    if context.remote:
+        say(f"{jobs} steps at once: {context.jobs} here, and more on other machines")
     started = time.time_ns()
     ninja = find_bundled_program("ninja", facts.environment)
     if not ninja:
@@ -105,6 +108,7 @@ def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
         library_dirs=library_dirs,
         system_dirs=list(facts.host.system_include_dirs),
         launcher=facts.launcher,
+        host_tuning=[_FEWER_COLLECTIONS] if facts.host.family == "gcc" else [],
         remote=remote_cores > 0,
         jobs=min(facts.jobs, resources.usable_cores()) if remote_cores else facts.jobs,
         memory=facts.config.memory or resources.usable_memory(),

@@ -232,17 +232,21 @@ class Compilation:
     def _compile_text(
         self, preprocessed: Preprocessed, flags: Sequence[str], essences: Sequence[str]
     ) -> str:
+        from ..trim import TRIPWIRE
+
         runner, job = self._runner, self._job
         if self._is_cuda:
             flags, passes = families.share_front_ends(flags, preprocessed.passes, essences)
             stem = os.path.splitext(os.path.basename(job.source))[0]
             source = re.sub(r"\W", "_", stem, flags=re.ASCII) + ".cu"
             texts = cuda_files(source, passes, preprocessed.macros)
+            tuning = [f"-Xcompiler={flag}" for flag in self._context.host_tuning]
             # nvcc includes cuda_runtime.h by itself, and the text has it already.
-            flags = [*flags, "-D__CUDA_RUNTIME_H__", *self._nvcc_flags(len(passes) - 1)]
+            flags = [*tuning, *flags, "-D__CUDA_RUNTIME_H__", *self._nvcc_flags(len(passes) - 1)]
             arguments, folder = [*flags, "-c", source, "-o", "unit.o"], runner.scratch
         else:
             texts = {"unit.ii": preprocessed.passes[0].text}
+            flags = [*self._context.host_tuning, *flags]
             arguments = [
                 *self._path_flags(),
                 *flags,
@@ -257,6 +261,8 @@ class Compilation:
         outcome = runner.compile([*job.compiler, *arguments], folder)
         if not outcome.worked:
             raise Failed(outcome.output)
+        if TRIPWIRE.encode() in files.read(self._object):
+            raise Failed("error: a function that seemed never to run is called")
         return outcome.output
 
     def _essence(self, text: str) -> str:

@@ -21,6 +21,7 @@ class Context:
     system_dirs: list[str]  # where the compiler looks after the -I folders
     launcher: list[str]
     remote: bool  # whether the launcher compiles on other machines
+    host_tuning: list[str]  # flags that make the host compiler faster and change nothing else
     jobs: int
     memory: int
     reproducible_flags: bool  # whether nvcc has --frandom-seed

@@ -12,8 +12,11 @@ from .declarations import Unit
 from .reach import Reach
 from .text import Preprocessed, Unrecognised
 
-__all__ = ["Trimmer", "Unrecognised", "forget"]
+__all__ = ["TRIPWIRE", "Trimmer", "Unrecognised", "forget"]
 
+# Stands in for a body that is believed never to run. If it does, the object names this function.
+TRIPWIRE = "cudabackend_tripwire"
+_TRIPWIRE_BODY = f"{{ void {TRIPWIRE}(); {TRIPWIRE}(); __builtin_unreachable(); }}"
 _NO_UNUSED_WARNINGS = "#pragma nv_diag_suppress 177,550\n"
 
 
@@ -38,8 +41,10 @@ class Trimmer:
         reach.run(also_used="" if device_pass else " ".join(self._device_variables))
         if device_pass:
             self._device_variables.update(device.device_variables(unit))
-        edits = [(d.lead, d.end, "") for d in unit.library + reach.members if not d.kept]
+        edits = [(d.lead, d.end, "") for d in unit.library + reach.members.all if not d.kept]
         edits += [(d.last_block, d.end, "{ __builtin_unreachable(); }") for d in reach.emptied]
+        unneeded = [d for d in reach.members.unneeded_bodies() if d not in reach.emptied]
+        edits += [(d.last_block, d.end, _TRIPWIRE_BODY) for d in unneeded]
         merged: list[tuple[int, int, str]] = []
         for start, end, replacement in sorted(edits):
             if merged and merged[-1][1] == start and not replacement:

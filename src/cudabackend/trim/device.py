@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 
 from .declarations import Declaration, Unit
 from .heads import ALIAS, CLASS, FUNCTION, OPERATOR, VARIABLE
-from .roots import DEVICE_STORAGE, KERNEL, is_generic
+from .roots import DEVICE_STORAGE
 from .symbols import Symbol, Symbols
 from .text import LIBRARY, PROJECT
 
@@ -48,39 +46,6 @@ def is_host_only(
     elif not owner:
         related += symbols.by_name.get(head.name, {}).get(declaration.namespace, ())
     return not any(_DEVICE_OR_KERNEL.search(code, other.start, other.end) for other in related)
-
-
-def kernel_launchers(unit: Unit) -> Iterator[Declaration]:
-    """Non-templates that may instantiate one of the library's kernels, and so emit device code."""
-    code = unit.source.code
-    starts = [declaration.start for declaration in unit.library]
-
-    def holders(word: str, position: int) -> Iterator[Declaration]:
-        pattern = re.compile(rf"{re.escape(word)}(?<!\w{re.escape(word)})(?!\w)")
-        while found := pattern.search(code, position):
-            declaration = unit.library[bisect_right(starts, found.start()) - 1]
-            position = found.end()
-            if declaration.start <= found.start() < declaration.end:
-                position = declaration.end
-                yield declaration
-
-    pending = list(holders(KERNEL, 0)) if starts else []
-    seen = set(pending)
-    while pending:
-        callee = pending.pop()
-        if not is_generic(callee, code):
-            yield callee
-            continue
-        library = callee.namespace.outermost()
-        for caller in (
-            holders(callee.head.name, callee.end) if callee.head.name.isidentifier() else ()
-        ):
-            if caller in seen or caller.head.kind not in (FUNCTION, OPERATOR, CLASS):
-                continue
-            is_related = caller.namespace.outermost() is library
-            if is_related or f"{library.name}::" in code[caller.start : caller.end]:
-                seen.add(caller)
-                pending.append(caller)
 
 
 def idle_project_functions(

@@ -75,7 +75,7 @@ class Head(NamedTuple):
     name_at: int = 0
     specifiers: frozenset[str] = frozenset()
     is_template: bool = False
-    has_bases: bool = False
+    bases_at: int = 0
     arguments: str = ""  # template arguments of a specialisation, separated by commas
     parameters_at: int = 0
 
@@ -127,7 +127,14 @@ def read_head(text: str) -> Head:
             words = _specifiers(flat[start : found.start("path")])
             kind = ENUM if found["enum"] else CLASS
             return Head(
-                kind, name, qualifier, 0, words, is_template, bool(found["bases"]), arguments
+                kind,
+                name,
+                qualifier,
+                0,
+                words,
+                is_template,
+                max(found.start("bases"), 0),
+                arguments,
             )
     return _read_declarator(text, flat, start, is_template)
 
@@ -149,7 +156,7 @@ def _read_declarator(text: str, flat: str, start: int, is_template: bool) -> Hea
             path_at + offset,
             words,
             is_template,
-            False,
+            0,
             arguments,
             parameters.end(),
         )
@@ -172,7 +179,7 @@ def _read_declarator(text: str, flat: str, start: int, is_template: bool) -> Hea
         return UNKNOWN_HEAD
     kind = ALIAS if "typedef" in words else kind
     return Head(
-        kind, name, qualifier, path_at + offset, words, is_template, False, arguments, parameters_at
+        kind, name, qualifier, path_at + offset, words, is_template, 0, arguments, parameters_at
     )
 
 

@@ -18,6 +18,8 @@ from .namespaces import Namespace, Scope, enter
 from .symbols import Symbol, Symbols
 from .uses import CALLED, MENTIONED, Use, uses_in, variables_in
 
+GIVEN_ARGUMENTS = "given template arguments"
+CALLED_ON_OBJECT = "called on an object"
 _LOCAL_DERIVED_CLASS = re.compile(r"(?:struct|class)\s[\w\s]*:(?!:)")
 
 
@@ -27,7 +29,8 @@ class Context(NamedTuple):
     scope: Scope
     owner: Symbol | None = None  # the outermost class that it is in
     inherits: bool = False  # whether it may see the members of other classes
-    methods: frozenset[str] = frozenset()  # its class's functions, which hide outer ones
+    members: frozenset[str] = frozenset()  # its class's own, which hide outer names
+    is_project: bool = False
 
 
 class Lookup:
@@ -37,7 +40,8 @@ class Lookup:
         self._facts = facts
         self._followed: defaultdict[Context, set[Use]] = defaultdict(set)
         self._searched: set[Namespace] = set()
-        self._awaiting_search: defaultdict[Namespace, list[tuple[str, bool]]] = defaultdict(list)
+        self._associated: set[Namespace] = set()
+        self._awaiting_type: defaultdict[Namespace, list[tuple[str, bool]]] = defaultdict(list)
         self._enter = cache(enter)
 
     def scan(self, text: str, namespace: Namespace, context: Context) -> None:
@@ -97,12 +101,17 @@ class Lookup:
         else:
             self._facts.keep(declaration)
 
+    def note_type_in(self, home: Namespace) -> None:
+        """Argument-dependent lookup goes only where some argument's type may be from."""
+        for namespace in home.with_transparent() - self._associated:
+            self._associated.add(namespace)
+            for name, plain_call in self._awaiting_type.pop(namespace, ()):
+                self.use_symbol((namespace, name), plain_call)
+
     def _search(self, scope: Scope) -> None:
-        """Kept code is in or sees these namespaces, so argument-dependent lookup may go there."""
+        """Kept code is in or sees these namespaces, so their operators can be found."""
         for namespace in scope - self._searched:
             self._searched.add(namespace)
-            for name, plain_call in self._awaiting_search.pop(namespace, ()):
-                self.use_symbol((namespace, name), plain_call)
             for declaration in self._symbols.operators.get(namespace, ()):
                 self._offer(declaration, by_parameters=True)
 
@@ -114,17 +123,19 @@ class Lookup:
             scope = namespace.with_local_directives(text, scope)
             self._enter.cache_clear()
         inherits = context.inherits or bool(_LOCAL_DERIVED_CLASS.search(text, text.find("{") + 1))
-        # A using-declaration in a body brings back what a method of the same name would hide.
-        methods = frozenset() if "using" in text else context.methods
-        context = Context(scope, context.owner, inherits, methods)
+        # A using-declaration in a body brings back what a member of the same name would hide.
+        members = frozenset() if "using" in text else context.members
+        context = Context(scope, context.owner, inherits, members, context.is_project)
         if "namespace" in text:
             self._followed.pop(context, None)
         return context
 
     def _follow(self, use: Use, context: Context, text: str) -> bool:
         """Says whether the same use elsewhere in this context needs no second look."""
-        access, path, strength, has_angle, _ = use
+        access, path, strength, has_angle, _, _ = use
         name = path[-1]
+        if (access in (".", "->") and strength and not has_angle) or use.may_be_address:
+            self._facts.establish((CALLED_ON_OBJECT, name))  # or later, through its address
         if access == ">":
             self._use_qualified_member(use, context)
         if access in ("::", ">"):
@@ -132,7 +143,9 @@ class Lookup:
         elif len(path) > 1:
             self._follow_path(use, context, context.scope)
         elif access:
-            self._use_member(name, strength)
+            self._use_member(name, MENTIONED if has_angle else strength)
+            if has_angle:  # a template's arguments, or a comparison
+                self._facts.establish((GIVEN_ARGUMENTS, name))
             if access == "->" and (has_angle or strength == MENTIONED):  # a return type, perhaps
                 self._use_unless_function(name, context.scope)
         elif (strength == MENTIONED or has_angle) and name in variables_in(text):
@@ -151,11 +164,12 @@ class Lookup:
                 self._facts.establish((context.owner, name))
             if context.inherits:
                 self._use_member(name, use.strength if context.owner else CALLED)
-            if name in context.methods:
+            if name in context.members:
                 return
-            if use.strength == CALLED:
-                self._look_up_by_arguments(name, use.plain_call)
-        for symbol in self._symbols.find(context.scope, name):
+        found = self._symbols.find(context.scope, name)
+        if use.strength == CALLED:
+            self._look_up_by_arguments(name, use.plain_call, bool(found) and not context.is_project)
+        for symbol in found:
             self.use_symbol(symbol, use.plain_call)
 
     def _follow_path(self, use: Use, context: Context, scope: Scope) -> None:
@@ -175,20 +189,17 @@ class Lookup:
 
     def _have_no_bases(self, symbols: list[Symbol]) -> bool:
         declarations = [d for symbol in symbols for d in self._symbols.declarations(symbol)]
-        return all(d.head.kind == CLASS and not d.head.has_bases for d in declarations)
+        return all(d.head.kind == CLASS and not d.head.bases_at for d in declarations)
 
     def _use_qualified_member(self, use: Use, context: Context) -> None:
         """With no object, `T::f()` calls a static function, or one of this class or its bases."""
         name = use.path[-1]
         if context.owner:
             self._facts.establish((context.owner, name))
-        is_static = (
-            use.strength
-            and not use.has_angle
-            and use.access not in (".", "->")
-            and not context.inherits
+        has_object = use.access in (".", "->") or (context.inherits and use.strength != MENTIONED)
+        self._use_member(
+            name, CALLED if use.may_be_address else use.strength if has_object else MENTIONED
         )
-        self._use_member(name, MENTIONED if is_static else use.strength or CALLED)
 
     def _use_unless_function(self, name: str, scope: Scope) -> list[Symbol]:
         found = [
@@ -205,17 +216,29 @@ class Lookup:
             for level in range(strength + 1):
                 self._facts.establish((level, name))
 
-    def _look_up_by_arguments(self, name: str, plain_call: bool) -> None:
-        if not self._facts.establish(("by arguments", name, plain_call)):
+    def _look_up_by_arguments(self, name: str, plain_call: bool, has_own_function: bool) -> None:
+        """A library that calls a function of its own lets others customise it, but only for their types."""
+        if not self._facts.establish(("by arguments", name, plain_call, has_own_function)):
             return
         for namespace, declarations in self._symbols.by_name.get(name, {}).items():
             kinds = {declaration.head.kind for declaration in declarations}
-            if CLASS in kinds or kinds.isdisjoint((FUNCTION, USING)):
+            if (
+                CLASS in kinds
+                or kinds.isdisjoint((FUNCTION, USING))
+                or self._symbols.is_type(frozenset([namespace]), name)
+            ):
                 continue
-            if namespace in self._searched:
+            if has_own_function and USING not in kinds:
+                for declaration in declarations:
+                    if types := self._symbols.own_parameter_types(declaration):
+                        required = self._symbols.required_types(
+                            declaration, by_parameters=plain_call
+                        )
+                        self._facts.keep_when(declaration, [types, *required])
+            elif namespace in self._associated:
                 self.use_symbol((namespace, name), plain_call)
             else:
-                self._awaiting_search[namespace].append((name, plain_call))
+                self._awaiting_type[namespace].append((name, plain_call))
 
 
 def _is_only_a_name(declaration: Declaration) -> bool:

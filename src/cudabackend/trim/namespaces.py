@@ -19,6 +19,7 @@ class Namespace:
         self.children: dict[str, Namespace] = {}
         self.aliases: dict[str, set[Namespace]] = {}
         self.nominated: set[Namespace] = set()
+        self._transparent: set[Namespace] = set()
 
     def child(self, name: str, transparent: bool) -> Namespace:
         """Opens a namespace. Names in an inline or unnamed one are found in its parent too."""
@@ -26,12 +27,20 @@ class Namespace:
         if child is None:
             child = self.children[name] = Namespace(name, self)
         if transparent:
+            self._transparent.add(child)
+            child._transparent.add(self)
             self.nominated.add(child)
             child.nominated.add(self)
         return child
 
     def enclosing(self) -> list[Namespace]:
         return [self, *self.parent.enclosing()] if self.parent else [self]
+
+    def with_transparent(self) -> set[Namespace]:
+        found = {self}
+        while more := {other for one in found for other in one._transparent} - found:
+            found |= more
+        return found
 
     def outermost(self) -> Namespace:
         return self.enclosing()[-2] if self.parent else self

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
 from functools import cache
 
 from . import device, heads, roots
 from .declarations import Declaration, Unit
 from .facts import Condition, Facts
-from .heads import ASSERTION, CLASS, ENUM, FUNCTION, OPERATOR, UNKNOWN, VARIABLE
+from .heads import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, OPERATOR, UNKNOWN, VARIABLE
+from .instantiators import instantiators
 from .lookup import Context, Lookup
-from .namespaces import Namespace, enter, resolve
+from .members import EVERY_MEMBER, MAY_BE_A_BASE, Members, is_ordinary_function
+from .namespaces import Namespace, Scope, enter, resolve
 from .symbols import Symbols
-from .uses import CALLED, CALLED_EMPTY, MENTIONED
+from .text import SYSTEM
+from .uses import CALLED, uses_in
 
-_OVERRIDDEN = "overridden"
-_EVERY_MEMBER = "every member"
-_VIRTUAL = re.compile(r"\b(?:virtual|override|final)\b")
 _EXPLICIT_INSTANTIATION = re.compile(r"template\s+(?:class|struct)\s+([\w:]+)")
-_FRIEND_CLASS = re.compile(r"(?:template\s*<[^;]*>\s*)?friend\s+(?:class|struct)\s+([\w:]+)\s*;")
 _TYPEDEF = re.compile(r"(?:__extension__\s+)?typedef\b")
 _EXTERN_ONLY = re.compile(r"extern\s+(?!template\b)[^={:]*")
 _ENUMERATOR = re.compile(r"[{,]\s*(\w+)")
@@ -36,17 +34,16 @@ class Reach:
         self._facts = Facts()
         self._lookup = Lookup(self._code, self._symbols, self._facts)
         self._visible = cache(Namespace.visible)
-        self._contexts: dict[Declaration, Context] = {}
-        self._launchers = set(device.kernel_launchers(unit))
-        self.members: list[Declaration] = []
+        self._launchers = instantiators(unit)
+        self.members = Members(unit, self._symbols, self._facts, self._lookup, self._text_of)
         self.emptied: set[Declaration] = set()
 
     def run(self, also_used: str) -> None:
         unit, facts = self._unit, self._facts
         for declaration in unit.library:
             self._register(declaration)
-        for declaration in self._launchers:
-            facts.establish((_EVERY_MEMBER, (declaration.namespace, declaration.head.name)))
+        for declaration in [d for d in self._launchers if not roots.is_generic(d, self._code)]:
+            facts.establish((EVERY_MEMBER, (declaration.namespace, declaration.head.name)))
             facts.keep(declaration)
         self._lookup.scan(
             roots.IMPLICIT_USES + also_used, unit.root, Context(self._visible(unit.root))
@@ -125,8 +122,8 @@ class Reach:
         declaration.namespace = owner[0]
         class_name = head.qualifier.rpartition("::")[2]
         classes = self._symbols.declarations(owner)
-        inherits = class_name != owner[1] or any(other.head.has_bases for other in classes)
-        self._contexts[declaration] = Context(self._visible(owner[0]), owner, inherits)
+        inherits = class_name != owner[1] or any(other.head.bases_at for other in classes)
+        self.members.contexts[declaration] = Context(self._visible(owner[0]), owner, inherits)
         conditions: list[Condition] = [[owner]]
         # With no body, `T C::name(x);` defines a static variable, unless it declares a specialisation.
         if (
@@ -135,64 +132,19 @@ class Reach:
                 self._code.startswith("template", declaration.start)
                 and not roots.is_generic(declaration, self._code)
             )
-        ) and _is_ordinary_function(declaration, class_name):
+        ) and is_ordinary_function(declaration, class_name):
             self._symbols.defined_outside[owner].add(head.name)
-            conditions.append([(owner, head.name), (CALLED, head.name), (_EVERY_MEMBER, owner)])
+            conditions.append([(owner, head.name), (CALLED, head.name), (EVERY_MEMBER, owner)])
         if head.arguments:
             conditions += self._symbols.required_types(declaration, by_parameters=False)
         self._facts.keep_when(declaration, conditions)
 
-    def _register_members(self, owner: Declaration, outer: Context) -> None:
-        name = owner.head.name
-        members = list(self._unit.members(owner))
-        methods = {member for member in members if _is_ordinary_function(member, name)}
-        context = Context(
-            outer.scope,
-            outer.owner or (owner.namespace, name),
-            outer.inherits or owner.head.has_bases,
-            frozenset(member.head.name for member in methods),
-        )
-        self.members += members
-        for member in members:
-            self._contexts[member] = context
-            if owner in self._launchers:
-                self._launchers.add(member)
-            text = self._code[member.start : member.body or member.end]
-            if member in methods:
-                self._register_method(member, text, context)
-                continue
-            friend = _FRIEND_CLASS.match(text) if "friend" in text else None
-            befriended = self._symbols.find_path(context.scope, friend[1]) if friend else []
-            self._facts.keep_when(member, [befriended] if befriended else [])
-
-    def _register_method(self, member: Declaration, text: str, context: Context) -> None:
-        name = member.head.name
-        reasons: list[Hashable] = [(CALLED, name), (_EVERY_MEMBER, context.owner)]
-        if "static" in member.head.specifiers:
-            reasons.append((MENTIONED, name))
-        elif _takes_no_arguments(text):
-            reasons.append((CALLED_EMPTY, name))
-        reasons.append((context.owner, name))
-        if _VIRTUAL.search(text):
-            self._keep_virtual(member, context)
-        elif context.inherits:
-            reasons.append((_OVERRIDDEN, name))
-        self._facts.keep_when(member, [] if roots.is_self_acting(text) else [reasons])
-
-    def _keep_virtual(self, member: Declaration, context: Context) -> None:
-        """It has a place in the table of virtual functions, called or not."""
-        member.kept = True
-        self._facts.establish((_OVERRIDDEN, member.head.name))
-        assert context.owner
-        if member.in_template or member.head.name in self._symbols.defined_outside[context.owner]:
-            self._facts.keep(member)
-        else:
-            self._lookup.scan_uncalled(self._text_of(member), member.start, context)
-
     def _visit(self, declaration: Declaration) -> None:
         head = declaration.head
-        context = self._contexts.get(declaration)
+        context = self.members.contexts.get(declaration)
         if context is None:
+            if head.kind in (CLASS, ENUM) or (head.kind == ALIAS and declaration.body):
+                self._lookup.note_type_in(declaration.namespace)
             if head.kind == UNKNOWN:
                 self._scan_whole(declaration)
                 return
@@ -202,7 +154,12 @@ class Reach:
         elif head.kind == FUNCTION:  # its overloads and its definition stay with it
             self._facts.establish((context.owner, head.name))
         if head.kind == CLASS and declaration.body:
-            self._register_members(declaration, context)
+            if head.bases_at:
+                self._note_bases(
+                    self._code[declaration.start + head.bases_at : declaration.body], context.scope
+                )
+            members = self.members.register(declaration, context)
+            self._launchers.update(members if declaration in self._launchers else ())
         self._lookup.scan(self._text_of(declaration), declaration.namespace, context)
 
     def _text_of(self, declaration: Declaration) -> str:
@@ -214,7 +171,7 @@ class Reach:
         if head.kind == ENUM:
             return _ENUMERATOR.sub(" ", code[start:end])
         if self._device_pass and declaration not in self._launchers:
-            context = self._contexts.get(declaration)
+            context = self.members.contexts.get(declaration)
             if device.is_host_only(declaration, context and context.owner, code, self._symbols):
                 self.emptied.add(declaration)
                 end = declaration.last_block
@@ -228,25 +185,23 @@ class Reach:
         end = declaration.last_block if declaration in self.emptied else declaration.end
         text = self._code[declaration.start : end]
         scope = self._visible(declaration.namespace)
+        if (
+            declaration.origin >= SYSTEM or declaration.body
+        ):  # it may hold a type, if only a local one
+            self._lookup.note_type_in(declaration.namespace)
         for name in filter(None, declaration.head.qualifier.split("::")):
             scope |= enter(scope, name)
         if found := _EXPLICIT_INSTANTIATION.match(text):
             for symbol in self._symbols.find_path(scope, found[1]):
-                self._facts.establish((_EVERY_MEMBER, symbol))
-        self._lookup.scan(text, declaration.namespace, Context(scope, inherits=True))
+                self._facts.establish((EVERY_MEMBER, symbol))
+        self._note_bases(text, scope)
+        self._lookup.scan(
+            text, declaration.namespace, Context(scope, inherits=True, is_project=True)
+        )
 
-
-def _is_ordinary_function(member: Declaration, class_name: str) -> bool:
-    """Whether it is a member function that is only ever called by its name."""
-    head = member.head
-    return (
-        head.kind == FUNCTION
-        and head.name != class_name
-        and not head.name.startswith("~")
-        and "friend" not in head.specifiers
-    )
-
-
-@cache
-def _takes_no_arguments(text: str) -> bool:
-    return heads.takes_no_arguments(text, heads.read_head(text))
+    def _note_bases(self, text: str, scope: Scope) -> None:
+        for use in uses_in(text):
+            for length in range(len(use.path)) if use.access in ("", "::") else ():
+                path = use.access + "::".join(use.path[: length + 1])
+                for symbol in self._symbols.targets(scope, path):
+                    self._facts.establish((MAY_BE_A_BASE, symbol))

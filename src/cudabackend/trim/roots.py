@@ -75,7 +75,7 @@ def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
             and ("extern" in specifiers or head.is_template)
         ):
             return False
-        return not _is_inert_variable(declaration, initialiser, symbols)
+        return not (initialiser and _is_inert_variable(declaration, code, symbols))
     return False
 
 
@@ -108,12 +108,21 @@ def _is_prototype(declaration: Declaration, code: str, symbols: Symbols) -> bool
     )
 
 
-def _is_inert_variable(declaration: Declaration, initialiser: str, symbols: Symbols) -> bool:
+def initialiser_calls(declaration: Declaration, code: str) -> bool:
+    after_name = code[
+        declaration.start + declaration.head.name_at + len(declaration.head.name) : declaration.end
+    ]
+    return bool(
+        _CALL.search(_NOT_A_CALL.sub("(", after_name.partition("=")[2] or after_name.lstrip("[]")))
+    )
+
+
+def _is_inert_variable(declaration: Declaration, code: str, symbols: Symbols) -> bool:
     """Whether it is plain data, private to this file, and initialised without running code."""
     specifiers = declaration.head.specifiers
-    if "extern" in specifiers or specifiers.isdisjoint(("static", "const")) or not initialiser:
+    if "extern" in specifiers or specifiers.isdisjoint(("static", "const")):
         return False
-    if declaration.head.qualifier or _CALL.search(_NOT_A_CALL.sub("(", initialiser)):
+    if declaration.head.qualifier or initialiser_calls(declaration, code):
         return False
     scope = declaration.namespace.visible()
     return all(

@@ -9,6 +9,7 @@ from . import heads
 from .declarations import Declaration, Unit
 from .heads import ALIAS, CLASS, ENUM, FUNCTION, UNKNOWN, USING, Pattern
 from .namespaces import Namespace, Scope, enter, resolve
+from .uses import uses_in
 
 Symbol = tuple[Namespace, str]
 
@@ -56,7 +57,7 @@ class Symbols:
     def is_type(self, scope: Scope, path: str) -> bool:
         kinds = {
             declaration.head.kind
-            for symbol in self._targets(scope, path)
+            for symbol in self.targets(scope, path)
             for declaration in self.declarations(symbol)
         }
         return bool(kinds) and kinds <= {CLASS, ENUM, ALIAS}
@@ -64,6 +65,28 @@ class Symbols:
     def is_c_type(self, scope: Scope, name: str) -> bool:
         found = [d for symbol in self.find(scope, name) for d in self.declarations(symbol)]
         return bool(found) and all(declaration.is_c for declaration in found)
+
+    def own_parameter_types(self, function: Declaration) -> list[Symbol]:
+        """The classes and enums of its own namespace that its signature mentions, through aliases too."""
+        home = function.namespace.with_transparent()
+        types, pending, seen = [], [function], {function}
+        while pending:
+            declaration = pending.pop()
+            scope = declaration.namespace.visible()
+            text = self._code[declaration.start : declaration.body or declaration.end]
+            for name in {name for use in uses_in(text) for name in use.path}:
+                for symbol in self.find(scope | home, name):
+                    aliases = {
+                        d for d in self.declarations(symbol) if d.head.kind in (ALIAS, USING)
+                    } - seen
+                    seen |= aliases
+                    pending += aliases
+                    if symbol[0] in home and any(
+                        d.head.kind in (CLASS, ENUM) or (d.body and d.head.kind == ALIAS)
+                        for d in self.declarations(symbol)
+                    ):
+                        types.append(symbol)
+        return types
 
     def required_types(self, declaration: Declaration, by_parameters: bool) -> list[list[Symbol]]:
         """Types that the program must use for this specialisation or operator to ever apply.
@@ -102,7 +125,7 @@ class Symbols:
     def _class_or_enum(self, pattern: Pattern, scope: Scope, variables: set[str]) -> list[Symbol]:
         if pattern.name.partition("::")[0] in variables:
             return []
-        symbols = self._targets(scope, pattern.name)
+        symbols = self.targets(scope, pattern.name)
         for symbol in symbols:
             kinds = {declaration.head.kind for declaration in self.declarations(symbol)}
             # Functions that share a class's name are its deduction guides.
@@ -115,7 +138,7 @@ class Symbols:
         targets = self.find_path(using.namespace.visible(), found[1]) if found else []
         return [target for target in targets if target[0] is not using.namespace]
 
-    def _targets(self, scope: Scope, path: str) -> list[Symbol]:
+    def targets(self, scope: Scope, path: str) -> list[Symbol]:
         """What `path` may mean, seen through using-declarations."""
         seen: list[Symbol] = []
         targets = []

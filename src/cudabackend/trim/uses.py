@@ -17,6 +17,7 @@ _USE = re.compile(
     r"([A-Za-z_]\w*(?:\s*::\s*(?:template\s+)?\w+)*)\s*"
     rf"(?:(\(\s*\))|(?={_BRACELESS})(\()|(\(|<|\)(?=\s*\()))?"
 )
+_MEMBER_ADDRESS = re.compile(r"&\s*\w*\s*(?:::|<|decltype)|&\s*decltype|using\s+(?!\w+\s*=)")
 _SEPARATOR = re.compile(r"\s*::\s*(?:template\s+)?")
 _KEYWORDS_BEFORE_NAMES = frozenset(
     "and case class co_await co_return co_yield const consteval constexpr constinit delete do else "
@@ -36,6 +37,7 @@ class Use(NamedTuple):
     strength: int
     has_angle: bool
     plain_call: bool
+    may_be_address: bool  # of a member function, as in `&T::f` or `using T::f`
 
     def is_free(self) -> bool:
         """Whether it is a name that is neither called nor a member."""
@@ -46,19 +48,22 @@ class Use(NamedTuple):
 
 
 @cache
-def _use(found: tuple[str, str, str, str, str]) -> Use:
+def _use(found: tuple[str, str, str, str, str], takes_addresses: bool) -> Use:
     before, path, empty_call, plain_call, other = found
     access = "" if before == "..." else ">" if before[:1] in (">", ")") else before
     strength = CALLED_EMPTY if empty_call else CALLED if plain_call or other else MENTIONED
     names = _SEPARATOR.split(path)
     if len(names) > 1 and names[0] in _KEYWORDS_BEFORE_NAMES:  # `return ::f()`
         access, names = "::", names[1:]
-    return Use(access, tuple(names), strength, other == "<", bool(plain_call))
+    is_qualified = len(names) > 1 or access == ">"
+    may_be_address = takes_addresses and is_qualified and (not strength or other == "<")
+    return Use(access, tuple(names), strength, other == "<", bool(plain_call), may_be_address)
 
 
 @cache
 def uses_in(code: str) -> frozenset[Use]:
-    return frozenset(map(_use, _USE.findall(code)))
+    takes_addresses = bool(_MEMBER_ADDRESS.search(code))
+    return frozenset([_use(found, takes_addresses) for found in _USE.findall(code)])
 
 
 @cache

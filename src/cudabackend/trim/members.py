@@ -1,0 +1,125 @@
+"""When the members of a kept class are kept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable
+from functools import cache
+
+from . import device, heads, roots
+from .declarations import Declaration, Unit
+from .facts import Facts
+from .heads import FUNCTION, VARIABLE
+from .lookup import CALLED_ON_OBJECT, GIVEN_ARGUMENTS, Context, Lookup
+from .symbols import Symbols
+from .uses import CALLED, CALLED_EMPTY, MENTIONED
+
+EVERY_MEMBER = "every member"
+MAY_BE_A_BASE = "may be a base"
+_OVERRIDDEN = "overridden"
+_VIRTUAL = re.compile(r"\b(?:virtual|override|final)\b")
+_PURE = re.compile(r"=\s*0\s*;$")
+_CALL_OPERATOR = re.compile(r"operator\s*\(\s*\)")
+_FRIEND_CLASS = re.compile(r"(?:template\s*<[^;]*>\s*)?friend\s+(?:class|struct)\s+([\w:]+)\s*;")
+
+
+class Members:
+    def __init__(
+        self,
+        unit: Unit,
+        symbols: Symbols,
+        facts: Facts,
+        lookup: Lookup,
+        text_of: Callable[[Declaration], str],
+    ) -> None:
+        self._unit = unit
+        self._code = unit.source.code
+        self._symbols = symbols
+        self._facts = facts
+        self._lookup = lookup
+        self._text_of = text_of
+        self.all: list[Declaration] = []
+        self.contexts: dict[Declaration, Context] = {}
+        self._doubtful: list[Declaration] = []
+
+    def unneeded_bodies(self) -> list[Declaration]:
+        """Functions that stay for their signatures, and that are believed never to run."""
+        return [member for member in self._doubtful if not member.used]
+
+    def register(self, owner: Declaration, outer: Context) -> list[Declaration]:
+        name, code = owner.head.name, self._code
+        members = list(self._unit.members(owner))
+        methods = {member for member in members if is_ordinary_function(member, name)}
+        context = Context(
+            outer.scope,
+            outer.owner or (owner.namespace, name),
+            outer.inherits or bool(owner.head.bases_at),
+            frozenset(m.head.name for m in members if m in methods or m.head.kind == VARIABLE),
+        )
+        is_abstract = not outer.owner and any(_PURE.search(code, m.end - 9, m.end) for m in methods)
+        self.all += members
+        for member in members:
+            self.contexts[member] = context
+            text = code[member.start : member.body or member.end]
+            if member in methods:
+                self._register_method(member, text, context)
+            elif is_abstract and self._needs_a_derived_class(member, name, text, context):
+                member.kept = True
+                self._doubtful.append(member)
+                self._lookup.scan(code[member.start : member.last_block], owner.namespace, context)
+                self._facts.keep_when(member, [[(MAY_BE_A_BASE, context.owner)]])
+            else:
+                friend = _FRIEND_CLASS.match(text) if "friend" in text else None
+                befriended = self._symbols.find_path(context.scope, friend[1]) if friend else []
+                self._facts.keep_when(member, [befriended] if befriended else [])
+        return members
+
+    def _needs_a_derived_class(
+        self, member: Declaration, name: str, text: str, context: Context
+    ) -> bool:
+        """An abstract class is not constructed without one, and is hardly ever called."""
+        is_special = member.head.name == name or bool(_CALL_OPERATOR.search(text))
+        return is_special and device.is_host_only(member, context.owner, self._code, self._symbols)
+
+    def _register_method(self, member: Declaration, text: str, context: Context) -> None:
+        name, facts = member.head.name, self._facts
+        assert context.owner
+        anywhere: list[Hashable] = [(CALLED, name)]
+        if "static" in member.head.specifiers:
+            anywhere.append((MENTIONED, name))
+        elif _takes_no_arguments(text):
+            anywhere.append((CALLED_EMPTY, name))
+        if member.head.is_template:
+            anywhere.append((GIVEN_ARGUMENTS, name))
+        own: list[Hashable] = [(context.owner, name), (EVERY_MEMBER, context.owner)]
+        if roots.is_self_acting(text):
+            facts.keep(member)
+        elif not _VIRTUAL.search(text):
+            overridden = [(_OVERRIDDEN, name)] if context.inherits else []
+            facts.keep_when(member, [[*own, *anywhere, *overridden]])
+        elif member.in_template or name in self._symbols.defined_outside[context.owner]:
+            facts.establish((_OVERRIDDEN, name))
+            facts.keep(member)
+        else:
+            # It has a place in the table of virtual functions, called or not.
+            facts.establish((_OVERRIDDEN, name))
+            member.kept = True
+            self._lookup.scan_uncalled(self._text_of(member), member.start, context)
+            facts.keep_when(member, [[*own, (CALLED_ON_OBJECT, name)]])
+            facts.keep_when(member, [anywhere, [(MAY_BE_A_BASE, context.owner)]])
+
+
+def is_ordinary_function(member: Declaration, class_name: str) -> bool:
+    """Whether it is a member function that is only ever called by its name."""
+    head = member.head
+    return (
+        head.kind == FUNCTION
+        and head.name != class_name
+        and not head.name.startswith("~")
+        and "friend" not in head.specifiers
+    )
+
+
+@cache
+def _takes_no_arguments(text: str) -> bool:
+    return heads.takes_no_arguments(text, heads.read_head(text))
