@@ -163,4 +163,7 @@ class Subject:
             sys.exit(f"{self.name}: the SASS differs from the peer's")
         same = [sys.executable, "-c", _SAME, *(root.parent / "results.pt" for root in (ours, peer))]
         tensors = subprocess.run(same, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
-        return f"{sum(map(len, kernels[0].values()))} kernels have the peer's SASS; {tensors} results equal the peer's."
+        return (
+            f"{sum(map(len, kernels[0].values()))} kernels have the peer's SASS; "
+            f"{tensors} results equal the peer's."
+        )

@@ -111,7 +111,8 @@ def main():
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     print(
-        f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, torch {TORCH.version}, nvcc {TOOLKIT.version}, {options.archs}"
+        f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, "
+        f"torch {TORCH.version}, nvcc {TOOLKIT.version}, {options.archs}"
     )
     scenario = launchers if options.launchers else budget if options.budget else cold
     for name in options.subjects:

@@ -74,7 +74,7 @@ def test_the_backend_from_a_git_url(plain, environment, offline, tmp_path):
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(CHECKOUT / name, clone)
     Project(clone).commit()
-    plain.change("build-system", requires=[f"cudabackend @ git+file://{clone}"])
+    plain.change("build-system", requires=[f"cudabackend @ git+file://localhost{clone}"])
     environment.pip("wheel", "-w", tmp_path / "out", plain.root, **offline)
     assert Built(next((tmp_path / "out").iterdir()), "").call(ANSWER) == "42"
 

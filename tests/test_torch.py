@@ -178,7 +178,7 @@ def test_commands_match_torchs_own_but_for_intended_differences(fixture):
     output = run(sys.executable, "-c", _TORCHS_OWN, cwd=project.root, CUDA_HOME=TOOLKIT.root).stdout
 
     def meaningful(words):
-        wanted = r"-[DU].*|-std=.*|--expt.*|-gencode.*|-I.*/(torch|python3).*"
+        wanted = r"-[DU].*|-std=.*|--expt.*|-gencode.*|-I.*/(torch/include.*|python3[\d.]+)"
         return {word for word in words if re.fullmatch(wanted, word)}
 
     for step in plan.compiles:

@@ -15,7 +15,8 @@ from .config.project import Project, load_project, read_document, table_in
 from .config.settings import Given
 from .dist import metadata
 from .dist.contents import Contents, shipped_folders, wheel_contents
-from .facts import Facts, NoFramework
+from .facts import Facts
+from .facts.findings import NoFramework
 from .messages import say, warn
 from .plan.steps import Plan
 from .toolchains import archs
@@ -181,7 +182,8 @@ def _announce(plan: Plan, facts: Facts) -> None:
     if plan.libraries:
         if facts.framework.root:
             say(
-                f"framework: {facts.framework.name} {facts.framework.version} ({facts.framework.root})"
+                f"framework: {facts.framework.name} {facts.framework.version} "
+                f"({facts.framework.root})"
             )
         if any(library.on_gpu for library in plan.libraries):
             say(f"toolkit: {facts.toolkit}")

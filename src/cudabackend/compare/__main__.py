@@ -52,7 +52,8 @@ def _compare(trimmed: Compile, full: Compile) -> bool:
         say(f"{trimmed.source}: DIFFERENT in {len(differing)} places: {' '.join(differing[:10])}")
     else:
         say(
-            f"{trimmed.source}: same ({len(kernels[0])} kernels, {len(code[0])} host functions and variables; {how})"
+            f"{trimmed.source}: same ({len(kernels[0])} kernels, "
+            f"{len(code[0])} host functions and variables; {how})"
         )
     return not differing
 

@@ -13,6 +13,7 @@ from ..toolchains.programs import ask, find_program
 
 # nvcc makes the names of unnamed namespaces and static functions from the source's path.
 _PER_FILE_NAME = re.compile(r"(\d+)(_GLOBAL__N_|_INTERNAL_)")
+_PER_FILE_END = re.compile(r"_[0-9a-f]{8}(?:_\d+)?$")
 _HEADING = re.compile(r"^arch = (sm_\w+)|^\s*Function : (\S+)", re.MULTILINE)
 
 
@@ -25,7 +26,8 @@ def cuobjdump(*arguments: str | Path) -> str:
     program = find_program("cuobjdump", environment)
     if not program or not find_program("nvdisasm", environment):
         raise BuildError(
-            "reading device code needs two tools; run: pip install nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm"
+            "reading device code needs two tools; run: "
+            "pip install nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm"
         )
     worked, output = ask([program, *map(str, arguments)], environment)
     if not worked and "does not contain device code" not in output:
@@ -35,18 +37,16 @@ def cuobjdump(*arguments: str | Path) -> str:
 
 def _portable(name: str) -> str:
     while found := _PER_FILE_NAME.search(name):
-        # Digits that end the name before may have run into this one's length.
-        length = int(
-            found[1][-2:]
-            if len(found[1]) > 2 and int(found[1][-3:]) > len(name) - found.start(2)
-            else found[1][-3:]
-        )
-        name = f"{name[: found.start()]}(unnamed){name[found.start(2) + length :]}"
+        # The name before may end in digits too, so take the length whose end fits the form.
+        start, digits = found.start(2), found[1]
+        lengths = [int(digits[-count:]) for count in (2, 3)]
+        fitting = (n for n in lengths if _PER_FILE_END.search(name[start : start + n]))
+        name = f"{name[: found.start()]}(unnamed){name[start + next(fitting, lengths[0]) :]}"
     return name
 
 
 def kernels_in(path: Path) -> dict[tuple[str, str], list[str]]:
-    """Digests by architecture and name. Several files of a library may have a kernel of one name."""
+    """Digests by architecture and name. Files of one library may repeat a name."""
     kernels: dict[tuple[str, str], list[str]] = {}
     arch = ""
     parts = _HEADING.split(cuobjdump("-sass", path))

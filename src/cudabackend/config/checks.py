@@ -32,7 +32,10 @@ def problems_in(config: Config, project: dict[str, Any]) -> Iterator[str]:
     yield from _dynamic_fields(config, project)
     for pattern in config.only:
         if not any(fnmatchcase(name, pattern) for name in config.extensions):
-            yield f"only: no extension is named '{pattern}'; {did_you_mean(pattern, config.extensions)}"
+            yield (
+                f"only: no extension is named '{pattern}'; "
+                f"{did_you_mean(pattern, config.extensions)}"
+            )
 
 
 def _spelt(attribute: str) -> str:
@@ -43,13 +46,19 @@ def _tables(config: Config) -> Iterator[str]:
     for place, table in config.key_sets():
         for name in table.use:
             if name not in config.dependencies:
-                yield f"{place}use: no dependency is named '{name}'; {did_you_mean(name, config.dependencies)}"
+                yield (
+                    f"{place}use: no dependency is named '{name}'; "
+                    f"{did_you_mean(name, config.dependencies)}"
+                )
         if isinstance(table, Override):
             if not table.when and not table.files:
                 yield f"{place[:-1]} needs 'when', 'files' or both"
             for key in _WHOLE_EXTENSION_KEYS if table.files else ():
                 if getattr(table, key):
-                    yield f"{place}{_spelt(key)} applies to a whole extension, so remove 'files' or move it"
+                    yield (
+                        f"{place}{_spelt(key)} applies to a whole extension, "
+                        "so remove 'files' or move it"
+                    )
         if isinstance(table, Dependency):
             yield from _dependency(place, table)
         if isinstance(table, Extension) and table.torch_abi and config.framework != "torch":
@@ -62,7 +71,10 @@ def _tables(config: Config) -> Iterator[str]:
     for kind, declared in (("dependencies", config.dependencies), ("options", config.options)):
         for name in declared:
             if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
-                yield f'{kind}."{name}" must start with a letter and hold only letters, digits, - and _'
+                yield (
+                    f'{kind}."{name}" must start with a letter and hold only letters, digits, '
+                    "- and _"
+                )
     for name in names.RESERVED.intersection(config.dependencies):
         yield f"dependencies.{name} has the name of a built-in fact; choose another"
 
@@ -140,11 +152,19 @@ def _dynamic_fields(config: Config, project: dict[str, Any]) -> Iterator[str]:
         return
     for name in dynamic:
         if name not in ("version", "dependencies"):
-            yield f"project.dynamic: only version and dependencies can be dynamic, so state '{name}' in [project]"
+            yield (
+                "project.dynamic: only version and dependencies can be dynamic, "
+                f"so state '{name}' in [project]"
+            )
     if "version" in dynamic and not (config.version and config.version.file):
-        yield 'project.dynamic has "version", so add version = { file = "..." } to [tool.cudabackend]'
+        yield (
+            'project.dynamic has "version", so add version = { file = "..." } to [tool.cudabackend]'
+        )
     if config.version and "version" not in dynamic:
-        yield 'tool.cudabackend.version needs dynamic = ["version"] in [project], in place of its version'
+        yield (
+            'tool.cudabackend.version needs dynamic = ["version"] in [project], '
+            "in place of its version"
+        )
     if config.pin_framework and "dependencies" not in dynamic:
         yield 'tool.cudabackend.pin-framework needs dynamic = ["dependencies"] in [project]'
     if config.pin_framework and config.framework == "none":

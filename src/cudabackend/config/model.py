@@ -152,7 +152,8 @@ class ProjectKeys:
     sdist: SdistFiles = key("Files for the sdist", SdistFiles)
     version: VersionSource | None = key('Where the version is, with `dynamic = ["version"]`', None)
     templates: dict[str, v.Text] = key(
-        '`{ "pkg/version.py" = "version.py.in" }`: filled with placeholders, written into the wheel',
+        '`{ "pkg/version.py" = "version.py.in" }`: filled with placeholders, '
+        "written into the wheel",
         dict,
     )
     requires: tuple[v.Condition, ...] = key("Conditions that must hold")

@@ -98,7 +98,7 @@ class Admission:
         return cores
 
     def must_yield(self, resident: int) -> bool:
-        """Reports this step's memory. The youngest step gives way when the budget is nearly used."""
+        """Reports this step's memory. The youngest gives way when the budget is nearly used."""
         with self._exclusive():
             self._publish(resident=resident)
             others = [share for share in self._others() if share.cores]

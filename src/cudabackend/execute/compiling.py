@@ -269,7 +269,8 @@ class Compilation:
         """A digest of the code and where it stands, without the files that contribute nothing."""
         parts = _MARKER.split(f"\n{text}")
         lines = [
-            f"{file} {int(line) + code.count(chr(10), 0, len(code) - len(code.lstrip()))} {stripped}"
+            f"{file} {int(line) + code.count(chr(10), 0, len(code) - len(code.lstrip()))} "
+            f"{stripped}"
             for line, file, code in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
             if (stripped := code.strip())
         ]

@@ -37,7 +37,8 @@ def require_submodules(facts: Facts) -> None:
         path = facts.root / folder
         if not path.is_dir() or not any(entry.name != ".git" for entry in path.iterdir()):
             raise BuildError(
-                f"the submodule {folder} is empty; run: git submodule update --init --recursive -- {folder}"
+                f"the submodule {folder} is empty; run: "
+                f"git submodule update --init --recursive -- {folder}"
             )
 
 

@@ -13,7 +13,8 @@ from functools import cache
 from pathlib import Path
 
 from .. import files
-from ..facts import LOCK_FILE, Facts
+from ..facts import Facts
+from ..facts.findings import LOCK_FILE
 from ..messages import say, warn
 from .store import key_of
 
@@ -83,6 +84,9 @@ def store_folder(facts: Facts) -> Path:
 
 def write_step_script(folder: Path) -> None:
     """build.ninja calls this, so that its commands do not change with the Python that builds."""
-    program = "import sys; sys.path.append(sys.argv[1]); from cudabackend.execute.step import main; sys.exit(main(sys.argv[2:]))"
+    program = (
+        "import sys; sys.path.append(sys.argv[1]); from cudabackend.execute.step import main; "
+        "sys.exit(main(sys.argv[2:]))"
+    )
     command = [sys.executable, "-S", "-E", "-c", program, str(Path(__file__).parents[2])]
     files.write_if_changed(folder / "step", os.fsencode(f'exec {shlex.join(command)} "$@"\n'))

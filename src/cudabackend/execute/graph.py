@@ -22,12 +22,14 @@ rule {rule}
 # A library is written under another name first: a running process may have the old one loaded.
 _LINK_RULES = """\
 rule link
-  command = cd $root && $linker @$response $flags -o $target.tmp && mv -f $target.tmp $target # $stamp
+  command = cd $root && $linker @$response $flags -o $target.tmp $
+      && mv -f $target.tmp $target # $stamp
   description = linking $name
   rspfile = $out.rsp
   rspfile_content = $objects
 rule device_link
-  command = cd objects && NVCC_PREPEND_FLAGS= NVCC_APPEND_FLAGS= $linker $objects $flags -o $name # $stamp
+  command = cd objects && NVCC_PREPEND_FLAGS= NVCC_APPEND_FLAGS= $
+      $linker $objects $flags -o $name # $stamp
   description = linking device code into $name
 """
 
@@ -58,7 +60,7 @@ def ninja_file(
     compiles: Sequence[tuple[Compile, Job]],
     links: Sequence[tuple[Link, str]],
 ) -> str:
-    """ninja starts ready steps in the order given. A link's stamp changes when it must run again."""
+    """ninja starts ready steps in this order. A link's stamp changes when it must run again."""
 
     def local(path: Path) -> str:
         return os.path.relpath(path, build_dir)
@@ -71,7 +73,8 @@ def ninja_file(
     for step, job in compiles:
         mode = ["trim" if job.trim else "plain", job.toolchain, str(len(job.compiler))]
         lines += [
-            f"build {_path(local(step.output))}: {_RULES[step.language]} {_path(root / step.source)}",
+            f"build {_path(local(step.output))}: "
+            f"{_RULES[step.language]} {_path(root / step.source)}",
             f"  arguments = {_words([*mode, *step.command[:-1], local(step.output)])}",
             f"  source = {_text(step.source)}",
         ]
@@ -82,7 +85,8 @@ def ninja_file(
             objects = _text(" ".join(map(_for_response_file, link.objects)))
         inputs = " ".join(_path(local(path)) for path in link.objects)
         lines += [
-            f"build {_path(local(link.output))}: {'device_link' if link.on_device else 'link'} {inputs}",
+            f"build {_path(local(link.output))}: "
+            f"{'device_link' if link.on_device else 'link'} {inputs}",
             f"  linker = {_words(link.linker)}",
             f"  objects = {objects}",
             f"  flags = {_words(link.flags)}",

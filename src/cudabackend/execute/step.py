@@ -60,8 +60,10 @@ def _build(job: Job, output: str, context: Context, store: Store, records: Recor
             except OutOfMemory as error:
                 if alone:
                     raise Failed(
-                        f"{error}cudabackend: the compiler for {job.source} was killed, even with nothing else running: "
-                        "most likely it ran out of memory. Give the machine or container more memory or swap, "
+                        f"{error}cudabackend: the compiler for {job.source} was killed, "
+                        "even with nothing else running: "
+                        "most likely it ran out of memory. "
+                        "Give the machine or container more memory or swap, "
                         "or split the file\n"
                     ) from None
                 print(

@@ -37,7 +37,8 @@ class Torch(Framework):
             major, minor = Release.parse(extension.torch_abi).numbers
             if (major, minor) > Release.parse(self.version).numbers[:2]:
                 raise BuildError(
-                    f'{name} has torch-abi = "{extension.torch_abi}", but torch is {self.version}; upgrade torch'
+                    f'{name} has torch-abi = "{extension.torch_abi}", '
+                    f"but torch is {self.version}; upgrade torch"
                 )
             defines.append(f"TORCH_TARGET_VERSION=0x{major:02x}{minor:02x}000000000000")
         # torch's headers include those of cuBLAS and others, which a bare toolkit lacks.

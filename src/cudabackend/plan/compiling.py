@@ -147,7 +147,8 @@ class Compiler:
         if target.python_abi != "none":
             if not (facts.python.include_dirs[0] / "Python.h").exists():
                 raise BuildError(
-                    f"{facts.python.include_dirs[0]} has no Python.h; install Python's headers (python3-dev or python3-devel)"
+                    f"{facts.python.include_dirs[0]} has no Python.h; "
+                    "install Python's headers (python3-dev or python3-devel)"
                 )
             folders += facts.python.include_dirs
         # Naming a system folder would move it ahead of the standard library's own headers.

@@ -78,7 +78,8 @@ def _sources(
     ]
     if not wanted and (found or not keys.sources):
         problems.append(
-            f"{place} has no sources{' left after exclude' if found else ''}; add some, or give it a 'when'"
+            f"{place} has no sources{' left after exclude' if found else ''}; add some, "
+            "or give it a 'when'"
         )
     for override in selected.extension.overrides:
         if _misses(override, found, selected, facts):
@@ -120,12 +121,14 @@ def _target(
     if python_abi not in ("", "none"):
         if facts.python.free_threaded:
             notes.append(
-                f"{name}: a free-threaded Python has no abi3, so this wheel is for this version alone"
+                f"{name}: a free-threaded Python has no abi3, "
+                "so this wheel is for this version alone"
             )
             python_abi = ""
         elif Release(facts.python.version) < python_abi:
             raise BuildError(
-                f'{name} has python-abi = "{python_abi}", so build it with Python {python_abi} or later'
+                f'{name} has python-abi = "{python_abi}", '
+                f"so build it with Python {python_abi} or later"
             )
     return Target(selected, on_gpu, python_abi, facts.framework.additions(name, extension, on_gpu))
 

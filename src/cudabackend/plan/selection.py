@@ -27,7 +27,8 @@ def select(facts: Facts) -> tuple[list[Selected], dict[str, str]]:
     for condition in config.requires:
         if not facts.holds(condition):
             raise BuildError(
-                f"this project cannot be built here: in tool.cudabackend.requires, {facts.explain(condition)}"
+                "this project cannot be built here: in tool.cudabackend.requires, "
+                f"{facts.explain(condition)}"
             )
     selected, skipped = [], {}
     for name, extension in config.extensions.items():

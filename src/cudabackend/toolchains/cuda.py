@@ -113,7 +113,8 @@ def find_toolkit(
     if variable:
         raise BuildError(
             f"{variable}={environment[variable]} names no usable CUDA toolkit:{bullets(rejected)}\n"
-            f"Set {variable} to the folder that holds bin/nvcc, or unset it to let the build search."
+            f"Set {variable} to the folder that holds bin/nvcc, "
+            "or unset it to let the build search."
         )
     raise NoToolkit(_advice(wanted, rejected))
 
@@ -128,7 +129,10 @@ def _advice(wanted: Version | None, rejected: list[str]) -> str:
         'build with -C gpu=none, if the project marks its device code with when = "gpu"',
     ]
     looked = "Looked at CUDA_HOME, PATH, pip wheels, the conda prefix and /usr/local/cuda*"
-    return f"no CUDA{version} toolkit was found. {looked}.{bullets(rejected)}\nDo one of these:{bullets(ways)}"
+    return (
+        f"no CUDA{version} toolkit was found. "
+        f"{looked}.{bullets(rejected)}\nDo one of these:{bullets(ways)}"
+    )
 
 
 def _chosen(variable: str, environment: Environment) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,6 @@ __all__ = ["TRIPWIRE", "Trimmer", "Unrecognised", "forget"]
 # Stands in for a body that is believed never to run. If it does, the object names this function.
 TRIPWIRE = "cudabackend_tripwire"
 _TRIPWIRE_BODY = f"{{ void {TRIPWIRE}(); {TRIPWIRE}(); __builtin_unreachable(); }}"
-_NO_UNUSED_WARNINGS = "#pragma nv_diag_suppress 177,550\n"
 
 
 def forget() -> None:
@@ -50,5 +49,4 @@ class Trimmer:
             if merged and merged[-1][1] == start and not replacement:
                 start, _, replacement = merged.pop()
             merged.append((start, end, replacement))
-        # What only the emptied functions used is not unused: the host pass judges that.
-        return source.replacing(merged, _NO_UNUSED_WARNINGS if reach.emptied else "")
+        return source.replacing(merged)

@@ -217,7 +217,7 @@ class Lookup:
                 self._facts.establish((level, name))
 
     def _look_up_by_arguments(self, name: str, plain_call: bool, has_own_function: bool) -> None:
-        """A library that calls a function of its own lets others customise it, but only for their types."""
+        """Others may customise a function that a library calls, but only for their own types."""
         if not self._facts.establish(("by arguments", name, plain_call, has_own_function)):
             return
         for namespace, declarations in self._symbols.by_name.get(name, {}).items():

@@ -50,11 +50,14 @@ class Members:
         name, code = owner.head.name, self._code
         members = list(self._unit.members(owner))
         methods = {member for member in members if is_ordinary_function(member, name)}
+        fields = [
+            m for m in members if m.head.kind == VARIABLE and "friend" not in m.head.specifiers
+        ]
         context = Context(
             outer.scope,
             outer.owner or (owner.namespace, name),
             outer.inherits or bool(owner.head.bases_at),
-            frozenset(m.head.name for m in members if m in methods or m.head.kind == VARIABLE),
+            frozenset(member.head.name for member in (*methods, *fields)),
         )
         is_abstract = not outer.owner and any(_PURE.search(code, m.end - 9, m.end) for m in methods)
         self.all += members

@@ -125,14 +125,11 @@ class Reach:
         inherits = class_name != owner[1] or any(other.head.bases_at for other in classes)
         self.members.contexts[declaration] = Context(self._visible(owner[0]), owner, inherits)
         conditions: list[Condition] = [[owner]]
-        # With no body, `T C::name(x);` defines a static variable, unless it declares a specialisation.
-        if (
-            declaration.body
-            or (
-                self._code.startswith("template", declaration.start)
-                and not roots.is_generic(declaration, self._code)
-            )
-        ) and is_ordinary_function(declaration, class_name):
+        # With no body and no `template <>`, `T C::name(x);` defines a static variable.
+        is_specialisation = head.is_template and not roots.is_generic(declaration, self._code)
+        if (declaration.body or is_specialisation) and is_ordinary_function(
+            declaration, class_name
+        ):
             self._symbols.defined_outside[owner].add(head.name)
             conditions.append([(owner, head.name), (CALLED, head.name), (EVERY_MEMBER, owner)])
         if head.arguments:

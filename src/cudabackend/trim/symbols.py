@@ -67,7 +67,7 @@ class Symbols:
         return bool(found) and all(declaration.is_c for declaration in found)
 
     def own_parameter_types(self, function: Declaration) -> list[Symbol]:
-        """The classes and enums of its own namespace that its signature mentions, through aliases too."""
+        """The types of its own namespace that its signature mentions, through aliases too."""
         home = function.namespace.with_transparent()
         types, pending, seen = [], [function], {function}
         while pending:

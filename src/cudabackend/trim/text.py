@@ -83,10 +83,10 @@ class Preprocessed:
             return self._origins[index - 1]
         return max(self._origins[index - 1 : bisect_left(self._origin_starts, end)])
 
-    def replacing(self, ranges: Iterable[tuple[int, int, str]], preamble: str) -> str:
-        """The text with these sorted ranges replaced, with everything else on its old file and line."""
+    def replacing(self, ranges: Iterable[tuple[int, int, str]]) -> str:
+        """The text with these sorted ranges replaced. All else keeps its file and line."""
         text, starts, directives = self.text, self._directive_starts, self._directives
-        pieces = [preamble]
+        pieces: list[str] = []
         position = 0
         for start, end, replacement in ranges:
             pieces += text[position:start], replacement

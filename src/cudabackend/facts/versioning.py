@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from packaging.version import InvalidVersion, Version
 
-from . import files
-from .config.project import Project
-from .messages import BuildError
+from .. import files
+from ..config.project import Project
+from ..messages import BuildError
 
 _ASSIGNMENT = re.compile(
     r"""^__version__\s*(?::[^=\n]*)?=\s*(?:\w+\s*=\s*)?['"]([^'"\n]+)['"]""", re.MULTILINE

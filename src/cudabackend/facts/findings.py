@@ -1,4 +1,4 @@
-"""What is true of this build. Each fact is found when first asked for, and only then.
+"""What this build finds on the machine. Each thing is found when first asked for, and only then.
 
 That is how the metadata and sdist hooks get by with no compiler, toolkit or framework.
 """
@@ -7,30 +7,26 @@ from __future__ import annotations
 
 import json
 import os
-import platform
 import re
 import sys
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import Version
 
-from . import files, versioning
-from .config import conditions, globs, names
-from .config.conditions import Release
-from .config.project import Project
-from .frameworks import Framework
-from .frameworks.torch import find_torch
-from .messages import BuildError
-from .toolchains import archs, libraries, resources
-from .toolchains.archs import Arch
-from .toolchains.cuda import NoToolkit, Toolkit, dotted, find_toolkit
-from .toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
-from .toolchains.programs import ask, find_program
-from .toolchains.python import Python, describe_python, is_temporary, sites_of_active_environment
+from .. import files
+from ..config import globs
+from ..config.project import Project
+from ..frameworks import Framework
+from ..frameworks.torch import find_torch
+from ..messages import BuildError
+from ..toolchains import archs, libraries, resources
+from ..toolchains.archs import Arch
+from ..toolchains.cuda import NoToolkit, Toolkit, dotted, find_toolkit
+from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
+from ..toolchains.programs import ask, find_program
+from ..toolchains.python import Python, describe_python, is_temporary, sites_of_active_environment
 
 LOCK_FILE = "cudabackend.lock"
 GIT_FACTS_FILE = "cudabackend-git.json"  # carries them into an sdist
@@ -40,7 +36,7 @@ class NoFramework(BuildError):
     pass
 
 
-class Facts:
+class Findings:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.config = project.config
@@ -61,17 +57,22 @@ class Facts:
         torch = users or isolated
         if torch is None:
             raise NoFramework(
-                f"torch is not installed for {sys.executable}. Install it first; or, if this project "
+                f"torch is not installed for {sys.executable}. Install it first; or, "
+                "if this project "
                 'does not use torch, set framework = "none" in [tool.cudabackend]'
             )
         if users and isolated and users.version != isolated.version:
-            both = f"build isolation installed torch {isolated.version}, but this environment has torch {users.version}"
+            both = (
+                f"build isolation installed torch {isolated.version}, "
+                f"but this environment has torch {users.version}"
+            )
             asked = self.requirement_on_torch(
                 self.project.document.get("build-system", {}).get("requires", [])
             )
             if not asked.specifier.contains(users.version, prereleases=True):
                 raise BuildError(
-                    f"{both}, which build-system.requires ({asked}) rules out. Change one of the two"
+                    f"{both}, which build-system.requires ({asked}) rules out. "
+                    "Change one of the two"
                 )
             self.warnings.append(f"{both}; building against {users.version}")
         elif is_temporary(torch.root or "") and not isolated:
@@ -79,7 +80,8 @@ class Facts:
             if active and active.version != torch.version:
                 self.warnings.append(
                     f"build isolation installed torch {torch.version}, but {active.root} is torch "
-                    f"{active.version}, where this wheel will not load; for that one, turn isolation off"
+                    f"{active.version}, where this wheel will not load; for that one, "
+                    "turn isolation off"
                 )
         return torch
 
@@ -116,11 +118,13 @@ class Facts:
             return self.config.gpu == "cuda" or self.declares_device_code
         if self.framework.is_rocm:
             raise BuildError(
-                f"torch {self.framework.version} is a ROCm build, which is not supported; build with -C gpu=none"
+                f"torch {self.framework.version} is a ROCm build, which is not supported; "
+                "build with -C gpu=none"
             )
         if self.config.gpu == "cuda" and not self.framework.cuda:
             raise BuildError(
-                f"gpu=cuda was asked for, but torch {self.framework.version} has no CUDA; install a CUDA build of torch"
+                f"gpu=cuda was asked for, but torch {self.framework.version} has no CUDA; "
+                "install a CUDA build of torch"
             )
         return bool(self.framework.cuda)
 
@@ -130,7 +134,8 @@ class Facts:
         toolkit = find_toolkit(wanted, self.python.sites, self.environment)
         if wanted and toolkit.version[:2] != wanted[:2]:
             self.warnings.append(
-                f"nvcc is {dotted(toolkit.version[:2])}, but torch was built with CUDA {dotted(wanted)}; that usually works"
+                f"nvcc is {dotted(toolkit.version[:2])}, "
+                f"but torch was built with CUDA {dotted(wanted)}; that usually works"
             )
         return toolkit
 
@@ -243,10 +248,6 @@ class Facts:
     def git_facts_for_sdist(self) -> dict[str, bytes]:
         return {GIT_FACTS_FILE: json.dumps(self.git).encode()}
 
-    @cached_property
-    def version(self) -> Version:
-        return versioning.project_version(self.project, self.fill)
-
     def search(self, name: str) -> libraries.Search:
         if name not in self._searches:
             system_dirs = find_host_compiler(self.environment).system_include_dirs
@@ -267,91 +268,3 @@ class Facts:
         if not search.found:
             raise BuildError(search.failure(name, dependency))
         return search.found
-
-    def fact(self, name: str) -> Any:
-        group, _, member = name.partition(".")
-        if group == "options":
-            return self.project.options[member]
-        if group == "found":
-            return self.search(member).found is not None
-        facts: dict[str, Callable[[], Any]] = {
-            "gpu": lambda: self.gpu,
-            "cuda": lambda: Release(self.toolkit.version) if self.gpu else None,
-            "torch": lambda: (
-                Release.parse(self.framework.version) if self.config.framework == "torch" else None
-            ),
-            "python": lambda: Release(self.python.version),
-            "archs": lambda: tuple(arch.name for arch in self.archs) if self.gpu else (),
-            "platform": lambda: sys.platform,
-            "machine": platform.machine,
-            "debug": lambda: self.config.debug,
-        }
-        return facts[name]() if name in facts else None
-
-    def holds(self, condition: str) -> bool:
-        try:
-            return not condition or bool(conditions.parse(condition).evaluate(self.fact))
-        except conditions.ConditionError as error:
-            raise BuildError(f'the condition "{condition}" cannot be decided: {error}') from None
-
-    def explain(self, condition: str) -> str:
-        """The condition with the values of the facts that deciding it needed."""
-        used: dict[str, Any] = {}
-        conditions.parse(condition).evaluate(lambda name: used.setdefault(name, self.fact(name)))
-        values = ", ".join(
-            f"{name} is {'absent' if value is None else str(value).lower()}"
-            for name, value in used.items()
-        )
-        return f'"{condition}" is false ({values})'
-
-    @cached_property
-    def _placeholder_names(self) -> set[str]:
-        return names.placeholder_names(self.config)
-
-    def fill(self, text: str) -> str:
-        return names.fill(text, self._placeholder_names, self.placeholder) if "{" in text else text
-
-    def placeholder(self, name: str) -> str:
-        group, _, member = name.partition(".")
-        if group in ("options", "found"):
-            value = self.fact(name)
-            return str(int(value) if isinstance(value, bool) else value)
-        if group in self.config.dependencies:
-            location = self.location(group)
-            folders = {
-                "dir": (location.root,),
-                "include": location.include_dirs,
-                "lib": location.library_dirs,
-            }[member]
-            return str(
-                next(
-                    filter(Path.exists, folders), folders[0] if folders else location.root / member
-                )
-            )
-        if group in ("python", "torch", "cuda"):
-            release = self.fact(group)
-            if release is None:
-                raise BuildError(
-                    f'{{{name}}} has no value, as this build has no {group}; use it under when = "{group}"'
-                )
-            if member in ("major", "minor", "patch"):
-                return str((*release.numbers, 0, 0)[("major", "minor", "patch").index(member)])
-            if group == "torch":
-                return {"version": self.framework.version, **self.framework.placeholders}[member]
-        values: dict[str, Callable[[], object]] = {
-            "project.name": lambda: self.project.metadata.name,
-            "project.version": lambda: self.version,
-            "project.dir": lambda: self.root,
-            "build.dir": lambda: self.build_dir,
-            "build.type": lambda: "Debug" if self.config.debug else "Release",
-            "git.sha": lambda: self.git["sha"],
-            "git.commit": lambda: self.git["commit"],
-            "python.version": lambda: dotted(self.python.version),
-            "python.executable": lambda: sys.executable,
-            "python.include": lambda: self.python.include_dirs[0],
-            "cuda.version": lambda: dotted(self.toolkit.version[:2]),
-            "cuda.dir": lambda: self.toolkit.root,
-            "cuda.nvcc": lambda: self.toolkit.nvcc,
-            "cuda.archs": lambda: archs.describe(self.archs),
-        }
-        return str(values[name]())

@@ -1,0 +1,115 @@
+"""The facts of one build, under the names that conditions and placeholders use."""
+
+from __future__ import annotations
+
+import platform
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from ..config import conditions, names
+from ..config.conditions import Release
+from ..messages import BuildError
+from ..toolchains import archs
+from ..toolchains.cuda import dotted
+from . import versioning
+from .findings import Findings
+
+
+class Facts(Findings):
+    @cached_property
+    def version(self) -> Version:
+        return versioning.project_version(self.project, self.fill)
+
+    def fact(self, name: str) -> Any:
+        group, _, member = name.partition(".")
+        if group == "options":
+            return self.project.options[member]
+        if group == "found":
+            return self.search(member).found is not None
+        facts: dict[str, Callable[[], Any]] = {
+            "gpu": lambda: self.gpu,
+            "cuda": lambda: Release(self.toolkit.version) if self.gpu else None,
+            "torch": lambda: (
+                Release.parse(self.framework.version) if self.config.framework == "torch" else None
+            ),
+            "python": lambda: Release(self.python.version),
+            "archs": lambda: tuple(arch.name for arch in self.archs) if self.gpu else (),
+            "platform": lambda: sys.platform,
+            "machine": platform.machine,
+            "debug": lambda: self.config.debug,
+        }
+        return facts[name]() if name in facts else None
+
+    def holds(self, condition: str) -> bool:
+        try:
+            return not condition or bool(conditions.parse(condition).evaluate(self.fact))
+        except conditions.ConditionError as error:
+            raise BuildError(f'the condition "{condition}" cannot be decided: {error}') from None
+
+    def explain(self, condition: str) -> str:
+        """The condition with the values of the facts that deciding it needed."""
+        used: dict[str, Any] = {}
+        conditions.parse(condition).evaluate(lambda name: used.setdefault(name, self.fact(name)))
+        values = ", ".join(
+            f"{name} is {'absent' if value is None else str(value).lower()}"
+            for name, value in used.items()
+        )
+        return f'"{condition}" is false ({values})'
+
+    @cached_property
+    def _placeholder_names(self) -> set[str]:
+        return names.placeholder_names(self.config)
+
+    def fill(self, text: str) -> str:
+        return names.fill(text, self._placeholder_names, self.placeholder) if "{" in text else text
+
+    def placeholder(self, name: str) -> str:
+        group, _, member = name.partition(".")
+        if group in ("options", "found"):
+            value = self.fact(name)
+            return str(int(value) if isinstance(value, bool) else value)
+        if group in self.config.dependencies:
+            location = self.location(group)
+            folders = {
+                "dir": (location.root,),
+                "include": location.include_dirs,
+                "lib": location.library_dirs,
+            }[member]
+            return str(
+                next(
+                    filter(Path.exists, folders), folders[0] if folders else location.root / member
+                )
+            )
+        if group in ("python", "torch", "cuda"):
+            release = self.fact(group)
+            if release is None:
+                raise BuildError(
+                    f"{{{name}}} has no value, as this build has no {group}; "
+                    f'use it under when = "{group}"'
+                )
+            if member in ("major", "minor", "patch"):
+                return str((*release.numbers, 0, 0)[("major", "minor", "patch").index(member)])
+            if group == "torch":
+                return {"version": self.framework.version, **self.framework.placeholders}[member]
+        values: dict[str, Callable[[], object]] = {
+            "project.name": lambda: self.project.metadata.name,
+            "project.version": lambda: self.version,
+            "project.dir": lambda: self.root,
+            "build.dir": lambda: self.build_dir,
+            "build.type": lambda: "Debug" if self.config.debug else "Release",
+            "git.sha": lambda: self.git["sha"],
+            "git.commit": lambda: self.git["commit"],
+            "python.version": lambda: dotted(self.python.version),
+            "python.executable": lambda: sys.executable,
+            "python.include": lambda: self.python.include_dirs[0],
+            "cuda.version": lambda: dotted(self.toolkit.version[:2]),
+            "cuda.dir": lambda: self.toolkit.root,
+            "cuda.nvcc": lambda: self.toolkit.nvcc,
+            "cuda.archs": lambda: archs.describe(self.archs),
+        }
+        return str(values[name]())
