@@ -117,7 +117,9 @@ def test_sccache_dist_compiles_the_cuda_work_remotely(fixture, services, tmp_pat
     services("sccache-dist", "server", "--config", write(tmp_path / "server.toml", server_config))
     client = f'[dist]\nscheduler_url = "http://{scheduler}"\ncache_dir = "{tmp_path}/client"\nauth = {{ {token} }}'
     variables = start_sccache(services, tmp_path, client)
-    wait_for(lambda: '"num_servers":1' in run("sccache", "--dist-status", **variables).stdout)
+    wait_for(
+        lambda: re.search(r'"num_servers": *1', run("sccache", "--dist-status", **variables).stdout)
+    )
     built = build(fixture, "one", "sccache", variables)
     counters = sccache_counters(variables)
     assert counters["dist_errors"] == 0

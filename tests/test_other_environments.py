@@ -72,7 +72,7 @@ def test_abi3_on_a_free_threaded_python(plain, tmp_path):
 
 
 def test_device_code_is_reused_by_another_python(fixture, tmp_path):
-    fixture("myops", "first").build()
+    fixture("myops", "first").build(CUDA_HOME=TOOLKIT.root)
     python = environment(tmp_path / "other", "3.13")
     (site,) = python.parent.parent.glob("lib/*/site-packages")
     for name in ("torch", "nvidia"):

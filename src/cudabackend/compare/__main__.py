@@ -13,14 +13,16 @@ from ..execute.records import read_record
 from ..hooks import pipeline
 from ..messages import say
 from ..plan.steps import Compile
-from .host import reachable_code
+from .host import differences
 from .sass import kernels_in
 
 # Unoptimised, the host code shows each overload that was chosen, and inlining adds no noise.
+# -fnon-call-exceptions stops gcc from dropping clean-up code by the order of instantiation.
 _HOST_FLAGS = (
     "-O0",
     "-g0",
     "-fno-lto",
+    "-fnon-call-exceptions",
     "-ffunction-sections",
     "-fdata-sections",
     "-fmerge-constants",
@@ -42,18 +44,18 @@ def _differing(first: Mapping[Any, object], second: Mapping[Any, object]) -> lis
 
 
 def _compare(trimmed: Compile, full: Compile) -> bool:
-    code = [reachable_code(step.output) for step in (trimmed, full)]
+    pieces, differing = differences(trimmed.output, full.output)
     kernels = [
         kernels_in(step.output) if step.language == "cuda" else {} for step in (trimmed, full)
     ]
-    differing = _differing(*kernels) + _differing(*code)
+    differing += _differing(*kernels)
     how = read_record(str(trimmed.output))["how"]
     if differing:
         say(f"{trimmed.source}: DIFFERENT in {len(differing)} places: {' '.join(differing[:10])}")
     else:
         say(
             f"{trimmed.source}: same ({len(kernels[0])} kernels, "
-            f"{len(code[0])} host functions and variables; {how})"
+            f"{pieces} host functions and variables; {how})"
         )
     return not differing
 

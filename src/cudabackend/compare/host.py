@@ -5,18 +5,27 @@ It expects `-ffunction-sections -fdata-sections`, so that each function and vari
 
 from __future__ import annotations
 
-import hashlib
+import os
 import re
 import struct
 from pathlib import Path
 from typing import NamedTuple
+
+from ..toolchains.programs import ask
 
 _SYMTAB, _RELA, _NOBITS, _INIT_ARRAY, _FINI_ARRAY = 2, 4, 8, 14, 15
 _MERGED, _STRINGS = 0x10, 0x20
 _GLOBAL, _SECTION_SYMBOL = 1, 3
 # Compilers number what has no name in order of appearance, unused declarations included.
 _COUNTED = re.compile(r"\d*\._anon_\d+|\d*\$_\d+|\.\d+$|\d*__C\d+|(?<=_ZN)\d*Ut\d*_")
+_STRUCTOR = re.compile(r"_ZN.*[CD]I?[0-5][EIN]")
+_UNWINDING = ".gcc_except_table"
 _DEVICE_SECTIONS = (".nv_fatbin", "__nv_relfatbin", "__nv_module_id")
+
+
+class Piece(NamedTuple):
+    content: bytes
+    uses: frozenset[str]  # symbols and literals
 
 
 class _Section(NamedTuple):
@@ -32,8 +41,8 @@ class _Section(NamedTuple):
     entry_size: int
 
 
-def reachable_code(path: Path) -> dict[str, list[str]]:
-    """Digests, by section name, of all that the exported symbols and initialisers lead to."""
+def reachable_code(path: Path) -> dict[str, Piece]:
+    """By section name, all that the exported symbols and initialisers lead to."""
     image = path.read_bytes()
     (table,) = struct.unpack_from("<Q", image, 0x28)
     count, names_index = struct.unpack_from("<HH", image, 0x3C)
@@ -86,16 +95,47 @@ def reachable_code(path: Path) -> dict[str, list[str]]:
         pending.append(home)
         return section_name(home), value + addend
 
-    found: dict[str, list[str]] = {}
+    exported = frozenset(section_name(index) for index in pending)
+    found = {"(exported symbols)": Piece(b"", exported)}
     seen = set()
     while pending:
         index = pending.pop()
         if index not in seen and section_name(index) not in _DEVICE_SECTIONS:
             seen.add(index)
             entries = struct.iter_unpack("<QIIq", relocations.get(index, b""))
-            uses = [
-                (offset, kind, target(symbol, addend)) for offset, kind, symbol, addend in entries
-            ]
-            digest = hashlib.sha256(content(sections[index]) + repr(uses).encode()).hexdigest()
-            found.setdefault(section_name(index), []).append(digest)
-    return {name: sorted(digests) for name, digests in found.items()}
+            uses = frozenset(repr(target(symbol, addend)) for _, _, symbol, addend in entries)
+            before = found.get(section_name(index), Piece(b"", frozenset()))
+            found[section_name(index)] = Piece(
+                b"".join(sorted([before.content, content(sections[index])])), before.uses | uses
+            )
+    return found
+
+
+def differences(first: Path, second: Path) -> tuple[int, list[str]]:
+    """How many pieces were compared, and which differ. A missing one shows in its users."""
+    ones, others = reachable_code(first), reachable_code(second)
+    common = sorted(name for name in ones.keys() & others.keys() if not name.startswith(_UNWINDING))
+
+    def is_same(name: str) -> bool:
+        one, other = ones[name], others[name]
+        if one == other:
+            return True
+        if not all(map(_STRUCTOR.search, one.uses ^ other.uses)):
+            return False
+        # gcc folds a constexpr constructor only if it happens to have instantiated it already.
+        if one.uses != other.uses or one.content == other.content:
+            return True
+        return name.startswith(".text") and _instructions(first, name) == _instructions(
+            second, name
+        )
+
+    return len(common), [name for name in common if not is_same(name)]
+
+
+def _instructions(path: Path, section: str) -> list[str] | Path:
+    """Without the no-ops that mark source positions, and so without addresses."""
+    worked, listing = ask(
+        ["objdump", "-d", "--no-show-raw-insn", "-j", section, str(path)], os.environ
+    )
+    lines = re.findall(r"^ *\w+:\t(?!nop)(.*?)(?:\s+\w+ <.*)?$", listing, re.MULTILINE)
+    return lines if worked else path

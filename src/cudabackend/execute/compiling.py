@@ -106,7 +106,13 @@ class Compilation:
 
     def _path_flags(self) -> list[str]:
         """Keeps this machine's folders out of `__FILE__`. The last mapping that fits wins."""
-        places = reversed(self._context.longest_first)
+        command = "\0".join([self._job.source, *self._flags])
+        # A launcher would miss in every other folder if the project's were named for nothing.
+        places = [
+            (n, f)
+            for n, f in reversed(self._context.longest_first)
+            if n not in (".", "build") or f in command
+        ]
         return [
             f"-fmacro-prefix-map={folder}={name}" for name, folder in places if "=" not in folder
         ]
@@ -146,9 +152,8 @@ class Compilation:
         flags = [f"--threads={runner.threads}"] if runner.threads > 1 else []
         if self._context.reproducible_flags:
             flags += [f"--frandom-seed=s{name}"]
-        if not self._context.launcher:
-            flags += ["--objdir-as-tempdir", f"-Xcudafe=--orig_src_path_name={name}"]
-        return flags
+        flags += [] if self._context.launcher else ["--objdir-as-tempdir"]
+        return [*flags, "-Xcudafe", f"--orig_src_path_name={name}"]
 
     def _as_it_is(self, how: str) -> Built:
         job = self._job
@@ -221,7 +226,10 @@ class Compilation:
                     "cached",
                     key,
                 )
-            output = preprocessed.output + self._compile_text(preprocessed, flags, essences)
+            with self._runner.folder_for(key) as folder:
+                output = preprocessed.output + self._compile_text(
+                    preprocessed, flags, essences, folder
+                )
             built = Built(
                 files.read(self._object), output, preprocessed.inputs, how, key if shareable else ""
             )
@@ -230,7 +238,7 @@ class Compilation:
         return built
 
     def _compile_text(
-        self, preprocessed: Preprocessed, flags: Sequence[str], essences: Sequence[str]
+        self, preprocessed: Preprocessed, flags: Sequence[str], essences: Sequence[str], folder: str
     ) -> str:
         from ..trim import TRIPWIRE
 
@@ -243,7 +251,7 @@ class Compilation:
             tuning = [f"-Xcompiler={flag}" for flag in self._context.host_tuning]
             # nvcc includes cuda_runtime.h by itself, and the text has it already.
             flags = [*tuning, *flags, "-D__CUDA_RUNTIME_H__", *self._nvcc_flags(len(passes) - 1)]
-            arguments, folder = [*flags, "-c", source, "-o", "unit.o"], runner.scratch
+            arguments, cwd = [*flags, "-c", source, "-o", "unit.o"], folder
         else:
             texts = {"unit.ii": preprocessed.passes[0].text}
             flags = [*self._context.host_tuning, *flags]
@@ -251,16 +259,18 @@ class Compilation:
                 *self._path_flags(),
                 *flags,
                 "-c",
-                f"{runner.scratch}/unit.ii",
+                f"{folder}/unit.ii",
                 "-o",
                 self._object,
             ]
-            folder = self._context.root
+            cwd = self._context.root
         for name, text in texts.items():
-            files.write(f"{runner.scratch}/{name}", text.encode("latin-1"))
-        outcome = runner.compile([*job.compiler, *arguments], folder)
+            files.write(f"{folder}/{name}", text.encode("latin-1"))
+        outcome = runner.compile([*job.compiler, *arguments], cwd)
         if not outcome.worked:
             raise Failed(outcome.output)
+        if self._is_cuda:
+            files.write(self._object, files.read(f"{folder}/unit.o"))
         if TRIPWIRE.encode() in files.read(self._object):
             raise Failed("error: a function that seemed never to run is called")
         return outcome.output

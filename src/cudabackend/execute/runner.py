@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from . import processes
@@ -90,6 +94,22 @@ class Runner:
         if self.context.remote:
             self.admission.leave()
         return self.run([*self.context.launcher, *command], cwd)
+
+    @contextmanager
+    def folder_for(self, key: str) -> Iterator[str]:
+        """Where to put the text. sccache knows nvcc's input by its path, so that must repeat."""
+        shared = f"{tempfile.gettempdir()}/cudabackend-{os.getuid()}"
+        if self.context.launcher:
+            os.makedirs(shared, 0o700, exist_ok=True)
+        if not self.context.launcher or os.lstat(shared).st_uid != os.getuid():
+            yield self.scratch
+            return
+        with open(f"{shared}/{key[:3]}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                yield f"{shared}/{key}"
+            finally:
+                shutil.rmtree(f"{shared}/{key}", ignore_errors=True)
 
     def _watch_memory(self) -> None:
         resident = processes.resident_bytes([os.getpid(), *processes.descendants(os.getpid())])

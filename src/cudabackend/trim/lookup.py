@@ -49,7 +49,7 @@ class Lookup:
             context = self._with_local_declarations(text, namespace, context)
         followed = self._followed[context]
         if not followed:
-            self._search(context.scope)
+            self.search(context.scope)
         for use in uses_in(text) - followed:
             if self._follow(use, context, text):
                 followed.add(use)
@@ -108,7 +108,7 @@ class Lookup:
             for name, plain_call in self._awaiting_type.pop(namespace, ()):
                 self.use_symbol((namespace, name), plain_call)
 
-    def _search(self, scope: Scope) -> None:
+    def search(self, scope: Scope) -> None:
         """Kept code is in or sees these namespaces, so their operators can be found."""
         for namespace in scope - self._searched:
             self._searched.add(namespace)
@@ -183,7 +183,7 @@ class Lookup:
             elif types or not scope:
                 self._use_qualified_member(use, context)
         if name == "operator":
-            self._search(scope)
+            self.search(scope)
         for symbol in self._symbols.find(scope, name):
             self.use_symbol(symbol, use.plain_call)
 

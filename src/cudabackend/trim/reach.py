@@ -20,6 +20,8 @@ from .uses import CALLED, uses_in
 _EXPLICIT_INSTANTIATION = re.compile(r"template\s+(?:class|struct)\s+([\w:]+)")
 _TYPEDEF = re.compile(r"(?:__extension__\s+)?typedef\b")
 _EXTERN_ONLY = re.compile(r"extern\s+(?!template\b)[^={:]*")
+_OPERATOR_IMPORT = re.compile(r"using\s+([\w\s:]+)::\s*operator\b")
+_OPERATOR_NAME = re.compile(r"\boperator\b[^(;]*")
 _ENUMERATOR = re.compile(r"[{,]\s*(\w+)")
 
 
@@ -34,14 +36,17 @@ class Reach:
         self._facts = Facts()
         self._lookup = Lookup(self._code, self._symbols, self._facts)
         self._visible = cache(Namespace.visible)
+        self._operator_name = cache(self._spell_operator)
         self._launchers = instantiators(unit)
         self.members = Members(unit, self._symbols, self._facts, self._lookup, self._text_of)
+        self._imported_from: Scope = frozenset()
         self.emptied: set[Declaration] = set()
 
     def run(self, also_used: str) -> None:
         unit, facts = self._unit, self._facts
         for declaration in unit.library:
             self._register(declaration)
+        self._lookup.search(self._imported_from)
         for declaration in [d for d in self._launchers if not roots.is_generic(d, self._code)]:
             facts.establish((EVERY_MEMBER, (declaration.namespace, declaration.head.name)))
             facts.keep(declaration)
@@ -58,7 +63,11 @@ class Reach:
     def _register(self, declaration: Declaration) -> None:
         head = declaration.head
         if head.kind == UNKNOWN:
-            if not self._add_typedef(declaration) and not self._add_externs(declaration):
+            if not (
+                self._add_typedef(declaration)
+                or self._add_externs(declaration)
+                or self._add_operator_import(declaration)
+            ):
                 self._facts.keep(declaration)
             return
         if head.kind == ASSERTION:
@@ -102,6 +111,22 @@ class Reach:
             self._symbols.add(name, declaration)
         return bool(names)
 
+    def _add_operator_import(self, declaration: Declaration) -> bool:
+        """`using n::operator+;` is an error unless such an operator is left before it in n."""
+        found = _OPERATOR_IMPORT.match(self._code, declaration.start)
+        scope = resolve(self._visible(declaration.namespace), found[1]) if found else frozenset()
+        name = self._operator_name(declaration) if scope else ""
+        operators = [d for namespace in scope for d in self._symbols.operators[namespace]]
+        imported = [operator for operator in operators if self._operator_name(operator) == name]
+        if imported:
+            self._imported_from |= scope
+            self._facts.keep_when(declaration, [imported])
+        return bool(imported)
+
+    def _spell_operator(self, declaration: Declaration) -> str:
+        found = _OPERATOR_NAME.search(self._code, declaration.start, declaration.end)
+        return "".join(found[0].split()) if found else ""
+
     def _move_to_its_namespace(self, declaration: Declaration) -> bool:
         scope = resolve(self._visible(declaration.namespace), declaration.head.qualifier)
         homes = self._symbols.find(scope, declaration.head.name)
@@ -140,6 +165,8 @@ class Reach:
         head = declaration.head
         context = self.members.contexts.get(declaration)
         if context is None:
+            if head.kind == OPERATOR:
+                self._facts.establish(declaration)
             if head.kind in (CLASS, ENUM) or (head.kind == ALIAS and declaration.body):
                 self._lookup.note_type_in(declaration.namespace)
             if head.kind == UNKNOWN:
