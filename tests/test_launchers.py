@@ -89,6 +89,11 @@ def test_sccache_hits_across_folders(fixture, services, tmp_path):
     assert any("CUDA" in kind for kind in counters["cache_hits"]["counts"])
 
 
+def is_listening(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(address.partition(":")[2]))) == 0
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -114,6 +119,7 @@ def test_sccache_dist_compiles_the_cuda_work_remotely(fixture, services, tmp_pat
         "--config",
         write(tmp_path / "scheduler.toml", scheduler_config),
     )
+    wait_for(lambda: is_listening(scheduler))
     services("sccache-dist", "server", "--config", write(tmp_path / "server.toml", server_config))
     client = f'[dist]\nscheduler_url = "http://{scheduler}"\ncache_dir = "{tmp_path}/client"\nauth = {{ {token} }}'
     variables = start_sccache(services, tmp_path, client)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import marshal
 import os
 import re
 import time
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from .. import files
@@ -53,7 +56,7 @@ class Inputs:
         self._stats: dict[str, tuple[int, ...]] = {}
         self._contents: dict[tuple[str, ...], Contents] = {}
         self._listings: dict[str, set[str]] = {}
-        self._spellings: dict[tuple[tuple[str, ...], tuple[str, ...]], dict[str, set[str]]] = {}
+        self._resolved = cache(os.path.realpath)
 
     def _absolute(self, path: str) -> str:
         return path if path.startswith("/") else f"{self._context.root}/{path}"
@@ -79,8 +82,8 @@ class Inputs:
     def contents(self, paths: Sequence[str], remember: bool = True, scan: bool = False) -> Contents:
         paths = tuple(paths)
         if paths not in self._contents:
-            stats = [self.stat(path) for path in paths]
-            key = key_of("contents", paths, stats)
+            stats = list(map(self.stat, paths))
+            key = key_of("contents", hashlib.sha256(marshal.dumps((paths, stats), 2)).hexdigest())
             known = self._store.value(key) if remember else None
             self._contents[paths] = Contents(*known) if known else self._read(paths, scan)
             settled = max(stats, default=(0,))[0] < time.time_ns() - _SETTLED_NANOSECONDS
@@ -117,44 +120,30 @@ class Inputs:
         probed = [name for contents in (shared, *each) for name in contents.probed]
         beside = [os.path.dirname(path) or "." for path in own]
         searched = tuple(dict.fromkeys(folder.rstrip("/") for folder in (*folders, *beside)))
-        groups = [
-            self._names_of(library, tuple(folders)),
-            self._names_of(own, searched),
-            _by_first_part(probed),
-        ]
-        read = set(paths)
-        rivals = {
-            path
+        names = {*probed, *self._contested_names(sorted(paths), searched)}
+        candidates = {
+            _prefix(folder) + name
             for folder in searched
-            for names in groups
-            for first in self._listing(folder).intersection(names)
-            for name in names[first]
-            if (path := name if folder == "." else f"{folder}/{name}") not in read
-            and self.stat(path) != (0,)
+            for name in names
+            if name.partition("/")[0] in self._listing(folder)
         }
+        rivals = [path for path in candidates.difference(paths) if self.stat(path) != (0,)]
         portable = sorted(self._context.portable("\n".join(rivals)).split("\n"))
         return key_of(shared.digest, [contents.digest for contents in each], portable), any(
             c.untrackable for c in each
         )
 
-    def _names_of(self, paths: tuple[str, ...], folders: tuple[str, ...]) -> dict[str, set[str]]:
-        """Every name by which an #include could have reached these files."""
-        if (paths, folders) not in self._spellings:
-            # gcc shortens the paths of system headers by resolving them.
-            prefixes = {
-                f"{form}/"
-                for folder in folders
-                for form in (folder.rstrip("/"), os.path.realpath(self._absolute(folder)))
-            }
-            names = [
-                path[len(prefix) :]
-                for prefix in prefixes
-                for path in paths
-                if path.startswith(prefix)
-            ]
-            names += [path for path in paths if not path.startswith("/")]
-            self._spellings[paths, folders] = _by_first_part(names)
-        return self._spellings[paths, folders]
+    def _contested_names(self, paths: list[str], folders: Sequence[str]) -> Iterator[str]:
+        """Names that could reach these sorted files, and whose start another folder has too."""
+        # gcc shortens the paths of system headers by resolving them.
+        real = {folder: self._resolved(self._absolute(folder)) for folder in folders}
+        for folder in folders:
+            others = (self._listing(other) for other in folders if real[other] != real[folder])
+            for first in {name for other in others for name in other & self._listing(folder)}:
+                for prefix in {_prefix(folder), _prefix(real[folder])}:
+                    start = bisect_left(paths, prefix + first)
+                    end = bisect_left(paths, f"{prefix}{first}0", start)  # "0" follows "/"
+                    yield from (path[len(prefix) :] for path in paths[start:end])
 
     def _listing(self, folder: str) -> set[str]:
         if folder not in self._listings:
@@ -165,8 +154,5 @@ class Inputs:
         return self._listings[folder]
 
 
-def _by_first_part(names: Sequence[str]) -> dict[str, set[str]]:
-    groups: dict[str, set[str]] = {}
-    for name in names:
-        groups.setdefault(name.partition("/")[0], set()).add(name)
-    return groups
+def _prefix(folder: str) -> str:
+    return "" if folder == "." else f"{folder}/"
