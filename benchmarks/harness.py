@@ -92,6 +92,7 @@ class Subject:
         self.peer_variables["PATH"] = (
             f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         )
+        self.peer_variables["TORCH_NO_COMPILER_WRAPPER"] = "1"  # or it takes any cache on PATH
         self.peer_variables |= self.settings.get("peer-variables", {})
 
     def sdist(self):

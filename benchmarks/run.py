@@ -57,32 +57,35 @@ def again(subject, options, peer, peer_root):
         )
 
 
-def launchers(subject, options):
+def launcher(subject, options):
     """setup.py a second time, from a fresh folder at the same path, through a compiler cache."""
-    print(HEADER)
-    for name in ("ccache", "sccache"):
-        folder = subject.work / subject.name / name
-        shutil.rmtree(folder, ignore_errors=True)
-        variables = {
-            "CCACHE_DIR": f"{folder}/cache",
-            "SCCACHE_DIR": f"{folder}/cache",
-            "SCCACHE_SERVER_UDS": f"{folder}.socket",
-        }
-        variables |= {"CXX": f"{name} c++", "PYTORCH_NVCC": f"{name} {TOOLKIT.nvcc}"}
-        try:
-            for _ in range(2):
-                cost = subject.build_peer(
-                    subject.unpack("launched", ours=False), "tuned", **variables
-                )
-        finally:
-            if name == "sccache":
-                subprocess.run(
-                    [name, "--stop-server"],
-                    env={**os.environ, **variables},
-                    capture_output=True,
-                    check=False,
-                )
-        print(cost.row(f"setup.py, tuned, warm {name}"))
+    name = options.launcher
+    folder = subject.work / subject.name / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    # torch refuses a CXX that starts with a launcher.
+    (folder / "c++").write_text(f'#!/bin/sh\nexec {name} {shutil.which("c++")} "$@"\n')
+    (folder / "c++").chmod(0o755)
+    variables = {
+        "CXX": f"{folder}/c++",
+        "PYTORCH_NVCC": f"{name} {TOOLKIT.nvcc}",
+        "CCACHE_DIR": f"{folder}/cache",
+        "SCCACHE_DIR": f"{folder}/cache",
+        "SCCACHE_SERVER_UDS": f"{folder}/socket",
+    }
+    try:
+        for _ in range(2):
+            cost = subject.build_peer(subject.unpack("launched", ours=False), "tuned", **variables)
+    finally:
+        if name == "sccache":
+            subprocess.run(
+                [name, "--stop-server"], env={**os.environ, **variables}, capture_output=True
+            )
+    print(HEADER, cost.row(f"setup.py, tuned, warm {name}"), sep="\n")
+    cache = folder / "ours"
+    for _ in range(2):
+        ours = subject.build(subject.unpack("warm"), cache_dir=cache)
+    print(ours.row("cudabackend, warm cache", cost))
 
 
 def budget(subject, options):
@@ -105,7 +108,9 @@ def main():
         "--second-python", help="with --again: a Python with the same torch and this backend"
     )
     parser.add_argument(
-        "--launchers", action="store_true", help="only time setup.py with ccache and sccache"
+        "--launcher",
+        choices=["ccache", "sccache"],
+        help="only time warm builds, with setup.py through this",
     )
     parser.add_argument("--budget", type=float, help="only build with eight jobs in this many GB")
     options = parser.parse_args()
@@ -114,7 +119,7 @@ def main():
         f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, "
         f"torch {TORCH.version}, nvcc {TOOLKIT.version}, {options.archs}"
     )
-    scenario = launchers if options.launchers else budget if options.budget else cold
+    scenario = launcher if options.launcher else budget if options.budget else cold
     for name in options.subjects:
         subject = Subject(name, options.work.resolve(), options.archs)
         print(f"\n### {name} {subject.version}\n")

@@ -1,6 +1,7 @@
 """Order, cores, memory, kills and interrupts. Compilers that hang or die have to be played."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,8 +9,9 @@ import sys
 import time
 
 import pytest
-from support import TOOLKIT, script
+from support import script
 
+from cudabackend import files
 from cudabackend.execute import processes
 
 GXX = shutil.which("g++")
@@ -93,16 +95,20 @@ def test_the_longest_step_starts_first(plain, tmp_path):
     assert "[1/4] compiling csrc/z_slow" in plain.build(**variables).output
 
 
-@pytest.mark.parametrize(("jobs", "threads"), [(1, None), (2, "--threads=2"), (8, "--threads=3")])
-def test_architectures_spread_over_idle_cores(plain, tmp_path, jobs, threads):
-    script(tmp_path / "cuda/bin/nvcc", f'echo "$@" >> {tmp_path}/calls; exec {TOOLKIT.nvcc} "$@"')
-    plain.write("k.cu", "__global__ void k() {}")
-    plain.change_extension(sources=["k.cu"], nvcc_flags=["--threads", "16"])
-    plain.build({"jobs": str(jobs), "cuda-archs": "7.5 8.0 9.0"}, CUDA_HOME=tmp_path / "cuda")
-    asked = [
-        word for word in (tmp_path / "calls").read_text().split() if word.startswith("--threads")
-    ]
-    assert asked == ([threads] if threads else [])
+@pytest.mark.parametrize(("jobs", "expected"), [(1, 1), (2, 2), (8, 3)])
+def test_architectures_take_cores_as_they_come_free(plain, tmp_path, jobs, expected):
+    unrolled = "#pragma unroll\nfor (int i = 0; i < 200; i++) x[i] = sinf(x[i + 1]);"
+    plain.write("k.cu", f"__global__ void k(float* x) {{\n{unrolled} }}")
+    plain.change_extension(sources=["k.cu", "csrc/answer.cpp"], nvcc_flags=["--threads", "16"])
+    build = start(plain, MAX_JOBS=str(jobs), TORCH_CUDA_ARCH_LIST="7.5 8.0 9.0")
+    counts = []
+    while build.poll() is None:
+        states = [files.read_text(f"/proc/{pid}/stat") for pid in processes.descendants(build.pid)]
+        counts.append(sum(bool(re.search(r"\((cicc|ptxas)\) [RSD]", state)) for state in states))
+        time.sleep(0.01)
+    assert build.returncode == 0, build.communicate()[0]
+    # One that has just started runs until the next look.
+    assert max(count for count in counts if counts.count(count) > len(counts) / 8) == expected
 
 
 def test_steps_that_outgrow_their_estimate_are_held_to_the_budget(plain, tmp_path):

@@ -84,20 +84,26 @@ class Admission:
         with self._exclusive():
             self._publish(cores=0, reserved=0, resident=0, admitted=int(not waiting))
 
-    def widen(self, wanted: int) -> int:
-        """Takes up to this many cores, of those that no other step is going to need."""
+    def _not_started(self) -> int:
+        return len(os.listdir(f"{self._context.build_dir}/pending"))
+
+    def most_cores(self, each: int) -> int:
+        """How many cores this step could come to have, at this much memory for each."""
+        if self._not_started() >= 2 * self._context.jobs:
+            return 1
+        return max(1, min(self._context.jobs, self._context.memory // max(each, 1)))
+
+    def resize(self, wanted: int, each: int) -> int:
+        """Holds up to this many cores: one, and those that no other step is going to need."""
         with self._exclusive():
             others = self._others()
             cores, free = self._free(others)
-            cores -= len(os.listdir(f"{self._context.build_dir}/pending")) + sum(
-                not s.admitted for s in others
-            )
-            each = max(self._share.reserved, 1)
-            cores = max(1, min(wanted, cores, int(free // each)))
+            cores -= self._not_started() + sum(not share.admitted for share in others)
+            cores = max(1, min(wanted, cores, int(free // max(each, 1))))
             self._publish(cores=cores, reserved=each * cores)
         return cores
 
-    def must_yield(self, resident: int) -> bool:
+    def must_yield(self, resident: int, is_spread: bool) -> bool:
         """Reports this step's memory. The youngest gives way when the budget is nearly used."""
         with self._exclusive():
             self._publish(resident=resident)
@@ -105,5 +111,5 @@ class Admission:
         if resident + sum(share.resident for share in others) <= self._context.memory * _HIGH_WATER:
             return False
         if not others:
-            return self._share.cores > 1
+            return is_spread
         return all(share.order < self._share.order for share in others)

@@ -142,14 +142,13 @@ class Compilation:
 
     def _nvcc_flags(self, passes: int) -> list[str]:
         """Spreads over idle cores, and keeps temporary names and this folder out of the object."""
-        runner = self._runner
-        runner.threads = 1 if self._context.launcher else runner.admission.widen(passes)
+        threads = self._runner.spread(passes)
         seed = self._context.portable(self._job.source)
         name = key_of(
             seed,
             [flag for flag in self._flags if "-rdc=true" in self._flags and flag.startswith("-D")],
         )[:16]
-        flags = [f"--threads={runner.threads}"] if runner.threads > 1 else []
+        flags = [f"--threads={threads}"] if threads > 1 else []
         if self._context.reproducible_flags:
             flags += [f"--frandom-seed=s{name}"]
         flags += [] if self._context.launcher else ["--objdir-as-tempdir"]

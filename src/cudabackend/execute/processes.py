@@ -24,7 +24,16 @@ def resident_bytes(pids: list[int]) -> int:
     return pages * os.sysconf("SC_PAGE_SIZE")
 
 
+def leaves(pids: list[int]) -> list[int]:
+    """Those that do the work and do not wait for a child, oldest first."""
+    return sorted(pid for pid in pids if not descendants(pid))
+
+
+def send(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
 def kill_tree(pid: int) -> None:
     for process in (pid, *descendants(pid)):
-        with suppress(ProcessLookupError):
-            os.kill(process, signal.SIGKILL)
+        send(process, signal.SIGKILL)

@@ -48,6 +48,7 @@ class Runner:
         self.context = context
         self.scratch = scratch
         self.admission = Admission(context)
+        self.memory = 0  # expected, for each core
         self.peak = 0
         self.threads = 1
         self.seconds = 0.0
@@ -78,11 +79,11 @@ class Runner:
                     elif process.poll() is not None:
                         break  # a launcher's daemon may keep the pipe open
                     else:
-                        self._watch_memory()
+                        self._watch()
             except BaseException:
                 processes.kill_tree(process.pid)
                 raise
-        self.seconds += (time.monotonic() - started) * self.threads
+        self.seconds += time.monotonic() - started
         output = os.fsdecode(b"".join(chunks))
         killed = process.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
         if killed or (process.returncode and _OUT_OF_MEMORY.search(output)):
@@ -111,8 +112,22 @@ class Runner:
             finally:
                 shutil.rmtree(f"{shared}/{key}", ignore_errors=True)
 
-    def _watch_memory(self) -> None:
-        resident = processes.resident_bytes([os.getpid(), *processes.descendants(os.getpid())])
-        self.peak = max(self.peak, resident // self.threads)
-        if self.admission.must_yield(resident):
+    def spread(self, passes: int) -> int:
+        """How many of nvcc's passes to start at once. Those that have no core yet are paused."""
+        limit = 1 if self.context.launcher else self.admission.most_cores(self.memory)
+        self.threads = max(1, min(passes, limit))
+        return self.threads
+
+    def _watch(self) -> None:
+        family = processes.descendants(os.getpid())
+        workers = processes.leaves(family)
+        if self.threads > 1:
+            cores = self.admission.resize(len(workers), max(self.memory, self.peak))
+            for index, worker in enumerate(workers):
+                processes.send(worker, signal.SIGCONT if index < cores else signal.SIGSTOP)
+            self.seconds += (cores - 1) * POLL_SECONDS * 2
+        own = processes.resident_bytes([os.getpid()])
+        largest = max((processes.resident_bytes([worker]) for worker in workers), default=0)
+        self.peak = max(self.peak, own + largest)
+        if self.admission.must_yield(own + processes.resident_bytes(family), self.threads > 1):
             raise Yielded

@@ -52,6 +52,7 @@ def _build(job: Job, output: str, context: Context, store: Store, records: Recor
     alone = False
     try:
         while True:
+            runner.memory = memory
             runner.admission.enter(memory)
             try:
                 built = Compilation(job, runner, store).build(untrimmable)
