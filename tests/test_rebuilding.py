@@ -214,3 +214,13 @@ def test_the_cache_is_private_bounded_and_optional(plain, tmp_path):
 def test_the_default_cache_is_in_the_users_cache_folder(plain, tmp_path):
     plain.build(CUDABACKEND_CACHE_DIR="", XDG_CACHE_HOME=tmp_path / "xdg")
     assert list((tmp_path / "xdg/cudabackend").glob("*/*/*"))
+
+
+@pytest.mark.parametrize("name", ["where.cpp", "where.cu"])
+def test_a_path_in_a_define_is_never_another_folders(fixture, name):
+    for folder in ("one", "two"):
+        project = fixture("plain", folder)
+        project.write(name, "const char* where() { return HERE; }")
+        project.change(sources=[name], defines=['HERE="{project.dir}/data"'])
+        library = project.build().library()
+    assert f"{project.root}/data".encode() in library.read_bytes()

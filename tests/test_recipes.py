@@ -49,7 +49,8 @@ def test_outside_libraries(fixture, tmp_path):
     assert value(built, "outside_nccl") > 20000
     assert value(built, "outside_cudnn") > 90000
     assert "found.nccl is false" in project.plan(NCCL_HOME=tmp_path).skipped["outside_nccl"]
-    assert f"-I{sys.prefix}/include" in project.command("mpi.cpp", MPI_HOME=sys.prefix)
+    home = project.pipeline().facts.location("mpi").root
+    assert f"-I{home}/include" in project.command("mpi.cpp", MPI_HOME=home)
     message = project.error(MPI_HOME=tmp_path)
     assert (
         f"'mpi' was not found. Looked for mpi.h in:\n  - {tmp_path}/include (MPI_HOME)" in message

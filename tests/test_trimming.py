@@ -6,7 +6,7 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import TOOLKIT, run, script, write
+from support import TOOLKIT, TORCH, run, script, write
 
 from cudabackend.trim import Trimmer, Unrecognised
 
@@ -81,6 +81,15 @@ CASES = {
     "customisation point": (
         "namespace l { struct A { int v; }; inline void swap(A& a, A&) { a.v = 1; } struct W { A a, b; void swap() { using std::swap; swap(a, b); } }; }",
         "int r() { l::W w{}; w.swap(); return w.a.v; }",
+    ),
+    "customisation of a library's own function": (
+        "namespace l { inline int f(...) { return 0; } template <class T> int g(T t) { return f(t); } }"
+        " namespace m { struct A {}; using Alias = A; inline int f(Alias) { return 1; } }",
+        "int r() { return l::g(m::A{}); }",
+    ),
+    "constructor of an abstract class": (
+        "namespace l { struct B { int v; B() { v = 1; } virtual void f() = 0; }; struct D : B { void f() {} }; }",
+        "int r() { return l::D().v; }",
     ),
     "range-for and bindings": (
         "namespace l { struct R { int v[1] = {1}; int* begin() { return v; } int* end() { return v + 1; } }; struct P { int a = 0; template <int> int get() { return 1; } }; }"
@@ -285,3 +294,20 @@ def test_a_file_that_needs_the_full_headers_gets_them_and_is_remembered(cuda, tm
     cuda.write("csrc/kernel.cu", "__global__ void edited() {}")
     assert cuda.build(CUDA_HOME=tmp_path / "odd").compiled == ["csrc/kernel.cu"]
     assert (tmp_path / "tries").read_text() == "x\n"
+
+
+def test_a_body_that_was_believed_never_to_run_brings_the_full_headers_if_it_does(plain, tmp_path):
+    torch = tmp_path / "site/torch"
+    write(torch / "version.py", "__version__ = '2.14.0'")
+    write(
+        torch / "include/ATen/l.h",
+        "struct A { virtual void f() = 0; int operator()() { return 5; } }; A* make();",
+    )
+    (torch / "lib").symlink_to(TORCH.root / "lib")
+    plain.change(framework="torch", check_framework=False)
+    plain.write("csrc/use.cpp", "#include <ATen/l.h>\nvoid* get() { return make(); }")
+    assert "full headers" not in plain.build(PYTHONPATH=torch.parent).output
+    plain.write("csrc/use.cpp", "#include <ATen/l.h>\nint get() { return (*make())(); }")
+    built = plain.build(PYTHONPATH=torch.parent)
+    assert "csrc/use.cpp needed the full headers" in built.output
+    assert b"tripwire" not in built.library().read_bytes()

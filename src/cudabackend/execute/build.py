@@ -19,10 +19,10 @@ from ..toolchains.libraries import find_library
 from ..toolchains.programs import ask, find_bundled_program
 from . import graph
 from .children import run_to_end
-from .compiling import Job
 from .context import Context
 from .folder import backend_digest, store_folder, write_step_script
 from .inputs import Inputs
+from .job import Job
 from .records import Records, read_record
 from .store import Store, key_of
 

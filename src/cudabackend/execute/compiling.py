@@ -8,10 +8,11 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
 
 from .. import files
 from . import depfile, families
+from .job import Built, Job
 from .preprocessing import (
     Failed,
     Pass,
@@ -26,45 +27,7 @@ from .runner import Runner
 from .store import Store, key_of
 
 _MARKER = re.compile(r'\n# (\d+) ("[^\n]*")[ \d]*(?=\n)')
-_DEBUG_INFORMATION = re.compile(
-    r"(?:^|[=,])(?:-g(?:[1-3]|gdb.*|dwarf.*|line.*)?|-G|-lineinfo|--generate-line-info|--(?:device-)?debug)(?:$|,)"
-)
-# These write more than the object, or depend on more than the files that were read.
-_SIDE_EFFECTS = re.compile(
-    r"(?:^|[=,])(?:--?keep|--?save-temps|--?time\b|--coverage|-f(?:test-coverage|profile-|auto-profile|dump-|time-trace|stack-usage)|-gsplit-dwarf)"
-)
-_THIS_MACHINE = re.compile(r"=native\b")
 _THREADS = re.compile(r"(?:-t|--threads)(?:=?\d+)?")
-
-
-class Job(NamedTuple):
-    language: str
-    source: str
-    compiler: list[str]
-    flags: list[str]
-    trim: bool
-    toolchain: str  # a digest of the programs and variables that affect the result
-
-    @property
-    def has_side_effects(self) -> bool:
-        return any(map(_SIDE_EFFECTS.search, self.flags))
-
-    @property
-    def is_shareable(self) -> bool:
-        return not self.has_side_effects and not any(map(_THIS_MACHINE.search, self.flags))
-
-    @property
-    def has_debug_information(self) -> bool:
-        """Then the object names its real paths, and is of no use in another folder."""
-        return any(map(_DEBUG_INFORMATION.search, self.flags))
-
-
-class Built(NamedTuple):
-    content: bytes
-    output: str
-    inputs: list[str]
-    how: str
-    key: str = ""  # where the store has it already
 
 
 class Compilation:
@@ -73,6 +36,7 @@ class Compilation:
         self._runner = runner
         self._context = runner.context
         self._store = store
+        self._portable = cache(runner.context.portable)
         self._object = f"{runner.scratch}/unit.o"
         self._is_cuda = job.language == "cuda"
         # The build decides how many cores a compile gets.
@@ -127,7 +91,7 @@ class Compilation:
         )
 
     def _trimmed(self, preprocessed: Preprocessed) -> Preprocessed:
-        from ..trim import Trimmer, forget
+        from ..trim import Trimmer, Unrecognised, forget
 
         gc.disable()  # collecting among a million live objects would double the time
         trimmer = Trimmer(
@@ -135,7 +99,10 @@ class Compilation:
         )
         passes = preprocessed.passes
         for index, (text, macros) in enumerate(passes):
-            passes[index] = Pass(trimmer.trim(text, device_pass=bool(macros)), macros)
+            try:
+                passes[index] = Pass(trimmer.trim(text, device_pass=bool(macros)), macros)
+            except (AssertionError, LookupError, RecursionError, ValueError) as error:
+                raise Unrecognised(f"the scanner failed: {error!r}") from error
             gc.collect(0)
         forget()
         return preprocessed
@@ -143,16 +110,17 @@ class Compilation:
     def _nvcc_flags(self, passes: int) -> list[str]:
         """Spreads over idle cores, and keeps temporary names and this folder out of the object."""
         threads = self._runner.spread(passes)
-        seed = self._context.portable(self._job.source)
-        name = key_of(
-            seed,
-            [flag for flag in self._flags if "-rdc=true" in self._flags and flag.startswith("-D")],
-        )[:16]
+        name = key_of(self._module_identity())[:16]
         flags = [f"--threads={threads}"] if threads > 1 else []
         if self._context.reproducible_flags:
             flags += [f"--frandom-seed=s{name}"]
         flags += [] if self._context.launcher else ["--objdir-as-tempdir"]
         return [*flags, "-Xcudafe", f"--orig_src_path_name={name}"]
+
+    def _module_identity(self) -> list[str]:
+        """What nvcc makes private names from. Objects in one device link must not share it."""
+        defines = [flag for flag in self._flags if flag.startswith("-D")]
+        return [self._portable(self._job.source), *(defines if "-rdc=true" in self._flags else [])]
 
     def _as_it_is(self, how: str) -> Built:
         job = self._job
@@ -172,22 +140,8 @@ class Compilation:
             )
             mapped = [f"-Xcompiler={flag}" for flag in mapped] + self._nvcc_flags(passes)
         dependencies = f"{self._runner.scratch}/unit.d"
-        outcome = self._runner.compile(
-            [
-                *job.compiler,
-                *mapped,
-                *self._flags,
-                "-MD",
-                "-MT",
-                "unit",
-                "-MF",
-                dependencies,
-                "-c",
-                job.source,
-                "-o",
-                self._object,
-            ]
-        )
+        command = [*job.compiler, *mapped, *self._flags, "-MD", "-MT", "unit", "-MF", dependencies]
+        outcome = self._runner.compile([*command, "-c", job.source, "-o", self._object])
         if not outcome.worked:
             raise Failed(outcome.output)
         inputs = depfile.parse(os.fsdecode(files.read(dependencies)))
@@ -199,19 +153,7 @@ class Compilation:
         flags = without_preprocessor_flags(self._flags)
         essences = [self._essence(one.text) for one in preprocessed.passes]
         salt = context.places if job.has_debug_information else None
-        defines = (
-            [flag for flag in self._flags if flag.startswith("-D")]
-            if "-rdc=true" in flags
-            else None
-        )
-        key = key_of(
-            "text",
-            job.toolchain,
-            context.portable("\0".join([job.source, *flags])),
-            essences,
-            salt,
-            defines,
-        )
+        key = key_of("text", job.toolchain, self._module_identity(), flags, essences, salt)
         shareable = job.is_shareable and not any(
             ".incbin" in one.text for one in preprocessed.passes
         )
@@ -276,12 +218,12 @@ class Compilation:
 
     def _essence(self, text: str) -> str:
         """A digest of the code and where it stands, without the files that contribute nothing."""
-        parts = _MARKER.split(f"\n{text}")
-        lines = [
-            f"{file} {int(line) + code.count(chr(10), 0, len(code) - len(code.lstrip()))} "
-            f"{stripped}"
-            for line, file, code in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
-            if (stripped := code.strip())
-        ]
-        joined = os.fsdecode("\n".join([parts[0], *lines]).encode("latin-1"))
-        return hashlib.sha256(os.fsencode(self._context.portable(joined))).hexdigest()
+        first, *parts = _MARKER.split(f"\n{text}")
+        digest = hashlib.sha256(first.encode("latin-1"))
+        for line, file, code in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            if stripped := code.strip():
+                # Only the file's name is made portable: a path in the code ends up in the object.
+                name = self._portable(os.fsdecode(file.encode("latin-1")))
+                number = int(line) + code.count("\n", 0, len(code) - len(code.lstrip()))
+                digest.update(os.fsencode(f"\n{name} {number} ") + stripped.encode("latin-1"))
+        return digest.hexdigest()

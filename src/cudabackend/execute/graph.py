@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..messages import BuildError
 from ..plan.steps import Compile, Link
-from .compiling import Job
+from .job import Job
 
 _RULES = {"c": "cc", "c++": "cxx", "cuda": "nvcc"}
 _COMPILE_RULE = """\

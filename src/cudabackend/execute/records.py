@@ -6,9 +6,9 @@ import json
 from typing import Any
 
 from .. import files
-from .compiling import Built, Job
 from .context import Context
 from .inputs import Inputs, search_dirs
+from .job import Built, Job
 from .store import Store, key_of
 
 _VARIANTS_KEPT = 8  # sets of headers for one source and command: branches, mostly
@@ -28,7 +28,9 @@ class Records:
         self.inputs = Inputs(context, store)
 
     def _identity(self, job: Job) -> list[object]:
-        command = self._context.portable("\0".join([job.source, *job.flags]))
+        # A path in any other flag, such as a define, may end up in the object.
+        flags = [self._context.portable(f) if f.startswith("-I") else f for f in job.flags]
+        command = [self._context.portable(job.source), *flags]
         return [
             job.language,
             job.trim,

@@ -123,8 +123,10 @@ class Runner:
         workers = processes.leaves(family)
         if self.threads > 1:
             cores = self.admission.resize(len(workers), max(self.memory, self.peak))
-            for index, worker in enumerate(workers):
-                processes.send(worker, signal.SIGCONT if index < cores else signal.SIGSTOP)
+            # Every other process is woken: one may have started a child just before it was paused.
+            for process in family:
+                is_paused = process in workers[cores:]
+                processes.send(process, signal.SIGSTOP if is_paused else signal.SIGCONT)
             self.seconds += (cores - 1) * POLL_SECONDS * 2
         own = processes.resident_bytes([os.getpid()])
         largest = max((processes.resident_bytes([worker]) for worker in workers), default=0)

@@ -14,8 +14,9 @@ import time
 
 from .. import files
 from . import depfile
-from .compiling import Built, Compilation, Job
+from .compiling import Compilation
 from .context import Context
+from .job import Built, Job
 from .preprocessing import Failed, is_awkward_for_nvcc
 from .records import Records, read_record
 from .runner import OutOfMemory, Runner, Yielded
