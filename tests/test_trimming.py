@@ -25,6 +25,10 @@ CASES = {
         " inline int f(B) { return 1; } template <class = void> int f(C) { return 0; } }",
         "int r() { return l::f({1, 2}); }",
     ),
+    "overload through a conversion to an alias": (
+        "namespace l { template <class T> struct Ref { Ref(T) {} }; using IntRef = Ref<int>; inline int f(IntRef) { return 1; } inline int f(char*) { return 0; } }",
+        "int f(...) { return 0; } using namespace l; int r() { return f(3); }",
+    ),
     "overload by address": (
         "namespace l { struct B {}; inline int f(B) { return 1; } }",
         "template <class T> int n(int (*)(T)) { return 1; } int n(...) { return 0; } int r() { return n(l::f); }",

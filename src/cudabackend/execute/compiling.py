@@ -103,7 +103,6 @@ class Compilation:
                 passes[index] = Pass(trimmer.trim(text, device_pass=bool(macros)), macros)
             except (AssertionError, LookupError, RecursionError, ValueError) as error:
                 raise Unrecognised(f"the scanner failed: {error!r}") from error
-            gc.collect(0)
         forget()
         return preprocessed
 

@@ -25,9 +25,8 @@ _OUT_OF_MEMORY = re.compile(
     r"|^Catastrophic error: out of memory",
     re.MULTILINE,
 )
-# nvcc has had these written into its command. Huge pages save its front ends a tenth of their time.
+# nvcc has had these written into its command.
 _ALREADY_APPLIED = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
-_TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 class Outcome(NamedTuple):
@@ -52,10 +51,9 @@ class Runner:
         self.peak = 0
         self.threads = 1
         self.seconds = 0.0
-        inherited = {
+        self.environment = {
             name: value for name, value in os.environ.items() if name not in _ALREADY_APPLIED
         }
-        self.environment = {**_TUNING, **inherited}
 
     def run(self, command: Sequence[str], cwd: str | None = None) -> Outcome:
         started = time.monotonic()

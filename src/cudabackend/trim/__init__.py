@@ -44,6 +44,7 @@ class Trimmer:
         edits += [(d.last_block, d.end, "{ __builtin_unreachable(); }") for d in reach.emptied]
         unneeded = [d for d in reach.members.unneeded_bodies() if d not in reach.emptied]
         edits += [(d.last_block, d.end, _TRIPWIRE_BODY) for d in unneeded]
+        reach.release()
         merged: list[tuple[int, int, str]] = []
         for start, end, replacement in sorted(edits):
             if merged and merged[-1][1] == start and not replacement:

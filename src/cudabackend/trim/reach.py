@@ -60,6 +60,10 @@ class Reach:
         while facts.unvisited:
             self._visit(facts.unvisited.pop())
 
+    def release(self) -> None:
+        """Breaks the cycles through this object, so that no garbage collection is needed."""
+        vars(self).clear()
+
     def _register(self, declaration: Declaration) -> None:
         head = declaration.head
         if head.kind == UNKNOWN:

@@ -15,6 +15,7 @@ Symbol = tuple[Namespace, str]
 
 _USING_TARGET = re.compile(r"using\s+(?:typename\s+)?([\w\s:]+)")
 _CONDITIONALLY_EXPLICIT = re.compile(r"explicit\s*\(")
+_ALIASED_TEMPLATE = re.compile(r"using\s+\w+\s*=\s*([\w:]+)\s*<[^;<>]*>\s*;")
 _PROBE = re.compile(r"\b(?:declval|requires|concept|void_t)\b")
 
 
@@ -26,6 +27,7 @@ class Symbols:
         self.operators: defaultdict[Namespace, list[Declaration]] = defaultdict(list)
         self.defined_outside: defaultdict[Symbol, set[str]] = defaultdict(set)
         self._probed = any(_PROBE.search(self._code, d.start, d.end) for d in unit.project)
+        self._project_names = {declaration.head.name for declaration in unit.project}
         self._converts: dict[Declaration, bool] = {}
 
     def add(self, name: str, declaration: Declaration) -> None:
@@ -112,7 +114,46 @@ class Symbols:
                 convertible += symbols
         if convertible and not exact and head.kind == heads.OPERATOR and not self._probed:
             exact = [convertible]
+        if head.kind == FUNCTION and not exact and not self._probed:
+            exact = self._behind_only_parameter(declaration, text, scope)
         return required + exact
+
+    def _behind_only_parameter(
+        self, function: Declaration, text: str, scope: Scope
+    ) -> list[list[Symbol]]:
+        """The class template in `f(Alias)`, if losing this overload can only be a compile error.
+
+        With the template unused, only a conversion reaches it. Another overload that needed one
+        would have made the call ambiguous, unless that one is a template or takes `...`.
+        """
+        name, parameters = function.head.name, heads.parameters(text, function.head)
+        patterns = heads.patterns(parameters)
+        if len(patterns) != 1 or "," in parameters or name in self._project_names:
+            return []
+        overloads = [
+            d for group in self.by_name[name].values() for d in group if d.head.kind != USING
+        ]
+        aliases = [
+            d for symbol in self.targets(scope, patterns[0].name) for d in self.declarations(symbol)
+        ]
+        aliased = {
+            found[1] if (found := _ALIASED_TEMPLATE.match(self._code, d.start)) else ""
+            for d in aliases
+        }
+        # With few overloads, this is too likely the one that is meant.
+        if (
+            len(aliased) != 1
+            or "" in aliased
+            or len(self.declarations((function.namespace, name))) < 3
+        ):
+            return []
+        if any(
+            d.head.is_template or "..." in self._code[d.start : d.body or d.end] for d in overloads
+        ):
+            return []
+        template = Pattern(aliased.pop(), "", "", is_const=False)
+        symbols = self._class_or_enum(template, aliases[0].namespace.visible(), set())
+        return [symbols] if symbols else []
 
     def _in_arguments(self, text: str, scope: Scope, variables: set[str]) -> list[list[Symbol]]:
         required = []
