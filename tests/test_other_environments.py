@@ -92,3 +92,29 @@ def test_cpu_fallback_with_a_cpu_torch(fixture, tmp_path):
     assert prints(python, "import fallback; print(fallback.value())") == "0"
     install(python, fixture("stable").build().path)
     assert prints(python, "import stable, torch; print(stable.count(torch.ones(4)))") == "4"
+
+
+def test_a_conda_toolkit_of_another_major_version(cuda):
+    prefix = CHECKOUT / "build/cuda-12"
+    if not (prefix / "bin/nvcc").exists():
+        run(
+            "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            prefix,
+            "-c",
+            "conda-forge",
+            "cuda-nvcc-impl=12.8",
+            "cuda-cudart-dev",
+        )
+    cuda.write(
+        "csrc/kernel.cu", "#include <cuda_fp16.h>\n__global__ void k(__half* x) { *x = hexp(*x); }"
+    )
+    built = cuda.build(CUDA_HOME=prefix)
+    assert (
+        "toolkit: CUDA 12.8" in built.output and "1 compiled with trimmed headers" in built.output
+    )
+    assert built.call("import plain; print(plain.answer())") == "42"
+    cuda.change(framework="torch")
+    assert "torch was built with CUDA 13" in cuda.error(CUDA_HOME=prefix)

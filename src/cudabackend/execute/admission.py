@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from .. import files
 from .context import Context
+from .processes import resident_bytes
 
 POLL_SECONDS = 0.05
 _HIGH_WATER = 0.9  # of the budget: compilers grow between two looks
@@ -32,6 +33,7 @@ class Admission:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._folder = f"{context.build_dir}/running"
+        self.pressure = 0.0  # the part of the budget that was in use at the last look
         self._share = Share(time.monotonic_ns())
         self._path = f"{self._folder}/{os.getpid()}"
         with self._exclusive():
@@ -81,8 +83,9 @@ class Admission:
             time.sleep(POLL_SECONDS)
 
     def leave(self, waiting: bool = False) -> None:
+        idle = resident_bytes([os.getpid()])
         with self._exclusive():
-            self._publish(cores=0, reserved=0, resident=0, admitted=int(not waiting))
+            self._publish(cores=0, reserved=0, resident=idle, admitted=int(not waiting))
 
     def _not_started(self) -> int:
         return len(os.listdir(f"{self._context.build_dir}/pending"))
@@ -107,9 +110,13 @@ class Admission:
         """Reports this step's memory. The youngest gives way when the budget is nearly used."""
         with self._exclusive():
             self._publish(resident=resident)
-            others = [share for share in self._others() if share.cores]
-        if resident + sum(share.resident for share in others) <= self._context.memory * _HIGH_WATER:
+            everyone = self._others()
+        self.pressure = (resident + sum(share.resident for share in everyone)) / max(
+            self._context.memory, 1
+        )
+        if self.pressure <= _HIGH_WATER:
             return False
+        others = [share for share in everyone if share.cores]
         if not others:
             return is_spread
         return all(share.order < self._share.order for share in others)

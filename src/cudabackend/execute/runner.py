@@ -27,6 +27,7 @@ _OUT_OF_MEMORY = re.compile(
 )
 # nvcc has had these written into its command.
 _ALREADY_APPLIED = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_TIGHT = 0.5  # of the memory budget; beyond this, a step looks more often
 
 
 class Outcome(NamedTuple):
@@ -49,6 +50,7 @@ class Runner:
         self.admission = Admission(context)
         self.memory = 0  # expected, for each core
         self.peak = 0
+        self._pause = 0.0
         self.threads = 1
         self.seconds = 0.0
         self.environment = {
@@ -70,7 +72,9 @@ class Runner:
             pipe = process.stdout.fileno()
             try:
                 while True:
-                    if select.select([pipe], [], [], POLL_SECONDS * 2)[0]:
+                    is_tight = self.admission.pressure > _TIGHT
+                    self._pause = POLL_SECONDS / 4 if is_tight else POLL_SECONDS * 2
+                    if select.select([pipe], [], [], self._pause)[0]:
                         chunks.append(os.read(pipe, 2**16))
                         if not chunks[-1]:
                             break
@@ -125,7 +129,7 @@ class Runner:
             for process in family:
                 is_paused = process in workers[cores:]
                 processes.send(process, signal.SIGSTOP if is_paused else signal.SIGCONT)
-            self.seconds += (cores - 1) * POLL_SECONDS * 2
+            self.seconds += (cores - 1) * self._pause
         own = processes.resident_bytes([os.getpid()])
         largest = max((processes.resident_bytes([worker]) for worker in workers), default=0)
         self.peak = max(self.peak, own + largest)
