@@ -123,7 +123,9 @@ class Built:
     def call(self, code, **variables):
         """What the code prints, with the wheel installed."""
         site = self.install()
-        program = f"import site; site.addsitedir({str(site)!r})\n{code}"
+        # Ahead of the real environment, where the demo may have installed the same package.
+        ahead = f"sys.path.insert(sys.path.index({str(TORCH.root.parent)!r}), {str(site)!r})"
+        program = f"import site, sys; {ahead}; site.addsitedir({str(site)!r})\n{code}"
         return run(
             sys.executable,
             "-W",
