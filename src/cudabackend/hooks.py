@@ -17,19 +17,25 @@ ConfigSettings = Mapping[str, str | list[str]] | None
 
 
 @contextmanager
-def pipeline(
-    config_settings: ConfigSettings, root: str = ".", editable: bool = False
-) -> Iterator[Pipeline]:
-    from .pipeline import Pipeline
-
+def error_boundary() -> Iterator[None]:
     try:
-        yield Pipeline(root, config_settings or {}, dict(os.environ), editable)
+        yield
     except (BuildError, OSError) as error:
         print(f"cudabackend: error: {error}", file=sys.stderr, flush=True)
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         print("cudabackend: interrupted", file=sys.stderr, flush=True)
         raise SystemExit(130) from None
+
+
+@contextmanager
+def pipeline(
+    config_settings: ConfigSettings, root: str = ".", editable: bool = False
+) -> Iterator[Pipeline]:
+    from .pipeline import Pipeline
+
+    with error_boundary():
+        yield Pipeline(root, config_settings or {}, dict(os.environ), editable)
 
 
 def get_requires_for_build_sdist(config_settings: ConfigSettings = None) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,14 +14,13 @@ from .config.project import Project, load_project, read_document, table_in
 from .config.settings import Given
 from .dist import metadata
 from .dist.contents import Contents, shipped_folders, wheel_contents
-from .facts import Facts
+from .facts import Facts, requirements
 from .facts.findings import NoFramework
 from .messages import say, warn
 from .plan.steps import Plan
-from .toolchains import archs
-from .toolchains.cuda import NoToolkit, wheel_requirement
-from .toolchains.programs import find_bundled_program
-from .toolchains.python import is_temporary, require_supported_platform
+from .plan.summary import summary
+from .toolchains.cuda import NoToolkit
+from .toolchains.python import require_supported_platform
 
 
 class Pipeline:
@@ -35,37 +33,10 @@ class Pipeline:
         self.facts = Facts(_load(Path(root).resolve(), given, environment))
 
     def sdist_requirements(self) -> list[str]:
-        version = self.facts.config.version
-        needs_facts = version and ("{torch." in version.local or "{cuda." in version.local)
-        return self.wheel_requirements() if needs_facts else []
+        return requirements.for_sdist(self.facts)
 
     def wheel_requirements(self) -> list[str]:
-        """Only what cannot be found: the torch to build against is the one that is installed."""
-        require_supported_platform()
-        facts = self.facts
-        requirements = []
-        if any(d.cmake for d in facts.config.dependencies.values()) and not find_bundled_program(
-            "cmake", facts.environment
-        ):
-            requirements.append("cmake")
-        try:
-            if facts.config.extensions or facts.config.pin_framework:
-                wanted = facts.framework.cuda
-                if facts.declares_device_code and facts.gpu:
-                    facts.toolkit  # noqa: B018
-        except NoFramework:
-            requirements.append(
-                str(facts.requirement_on_torch(facts.project.metadata.dependencies))
-            )
-            if (
-                facts.declares_device_code
-                and facts.config.gpu != "none"
-                and not facts.has_any_toolkit()
-            ):
-                requirements += filter(None, [wheel_requirement(None)])
-        except NoToolkit:
-            requirements += filter(None, [wheel_requirement(wanted)])
-        return requirements
+        return requirements.for_wheel(self.facts)
 
     def write_metadata(self, folder: str) -> str:
         for path, content in self._dist_info().items():
@@ -75,14 +46,10 @@ class Pipeline:
         return f"{metadata.archive_stem(self.facts)}.dist-info"
 
     def _dist_info(self) -> Contents:
-        facts = self.facts
-        needs = []
-        if self._editable and facts.config.editable_rebuild:
-            # What isolation lent to this build must be there for the next.
-            needs.append("cudabackend")
-            if facts.declares_device_code and facts.gpu and is_temporary(facts.toolkit.root):
-                needs += filter(None, [wheel_requirement(facts.toolkit.version)])
-        return metadata.dist_info(facts, needs)
+        rebuilds = self._editable and self.facts.config.editable_rebuild
+        return metadata.dist_info(
+            self.facts, requirements.for_rebuilding(self.facts) if rebuilds else []
+        )
 
     def build_sdist(self, folder: str) -> str:
         from .dist.sdist import write_sdist
@@ -135,13 +102,14 @@ class Pipeline:
             shipped = shipped_folders(facts, used)
             plan = make_plan(facts, selected, skipped, shipped, self._editable)
             contents = wheel_contents(facts, shipped, {step.source for step in plan.compiles})
-            _announce(plan, facts)
+            for line in summary(plan, facts):
+                say(line)
             yield plan, contents, lock
 
     @contextmanager
     def _built(self) -> Iterator[tuple[Plan, Contents]]:
         with self.planned() as (plan, contents, lock):
-            from .dist.provenance import framework_checks
+            from .dist.provenance import framework_files
             from .execute.build import execute
 
             if plan.libraries:
@@ -153,7 +121,7 @@ class Pipeline:
                 warn(
                     "the wheel holds nothing; see 'packages' and 'extensions' in [tool.cudabackend]"
                 )
-            yield plan, contents | framework_checks(plan.libraries, contents, self.facts)
+            yield plan, contents | framework_files(plan.libraries, contents, self.facts)
 
 
 def _load(root: Path, given: Given, environment: Mapping[str, str]) -> Project:
@@ -176,33 +144,3 @@ def _load(root: Path, given: Given, environment: Mapping[str, str]) -> Project:
         values |= dict.fromkeys(names.fact_names(facts.config), fact)
         table = configured(table, root / script, FactsView(values))
     return load_project(root, document, table, given, environment)
-
-
-def _announce(plan: Plan, facts: Facts) -> None:
-    if plan.libraries:
-        if facts.framework.root:
-            say(
-                f"framework: {facts.framework.name} {facts.framework.version} "
-                f"({facts.framework.root})"
-            )
-        if any(library.on_gpu for library in plan.libraries):
-            say(f"toolkit: {facts.toolkit}")
-        say(
-            f"compiler: {facts.host}"
-            + (f", through {os.path.basename(facts.launcher[0])}" if facts.launcher else "")
-        )
-        if plan.archs:
-            chosen, origin = facts.archs_and_origin
-            origin = (
-                origin
-                if plan.archs == archs.describe(chosen).split()
-                else f"the project's flags and {origin}"
-            )
-            say(f"architectures: {' '.join(plan.archs)} (from {origin})")
-        say(f"jobs: {facts.jobs}; build folder: {facts.build_dir}")
-    for warning in facts.warnings:
-        warn(warning)
-    for note in plan.notes:
-        say(note)
-    for name, reason in plan.skipped.items():
-        say(f"skipped {name}: {reason}")

@@ -28,7 +28,10 @@ def file_mode(content: Path | bytes) -> int:
 def require_text_names(contents: Contents) -> None:
     for name in contents:
         if not name.isprintable():
-            raise BuildError(f"the name {name!r} is not plain UTF-8 text, as an archive needs; rename or exclude the file")
+            raise BuildError(
+                f"the name {name!r} is not plain UTF-8 text, as an archive needs; "
+                "rename or exclude the file"
+            )
 
 
 def find_packages(facts: Facts) -> dict[Path, str]:
@@ -37,15 +40,24 @@ def find_packages(facts: Facts) -> dict[Path, str]:
     if config.packages is not None:
         paths = [globs.from_root(root, package) for package in config.packages]
         if missing := [path for path in paths if not (root / path).exists() or path == "."]:
-            raise ConfigError(f"tool.cudabackend.packages: '{path}' is not a package's folder, such as 'src/pkg'" for path in missing)
+            raise ConfigError(
+                f"tool.cudabackend.packages: '{path}' is not a package's folder, such as 'src/pkg'"
+                for path in missing
+            )
         tops = [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
         return {root / path: os.path.basename(path) for path in tops}
     name = re.sub(r"[-_.]+", "_", facts.project.metadata.name)
     parents = [extension.partition(".")[0] for extension in config.extensions if "." in extension]
     found: dict[Path, str] = {}
     for wanted in dict.fromkeys((name, name.lower(), *parents)):
-        places = [root / base / f"{wanted}{ending}" for ending in ("", ".py") for base in ("src", "")]
-        holding_python = [p for p in places if p.is_file() and p.suffix == ".py" or any(p.rglob("*.py")) or any(p.rglob("*.pyi"))]
+        places = [
+            root / base / f"{wanted}{ending}" for ending in ("", ".py") for base in ("src", "")
+        ]
+        holding_python = [
+            p
+            for p in places
+            if (p.is_file() and p.suffix == ".py") or any(p.rglob("*.py")) or any(p.rglob("*.pyi"))
+        ]
         found |= {place: place.name for place in holding_python[:1]}
     return found
 
@@ -53,10 +65,16 @@ def find_packages(facts: Facts) -> dict[Path, str]:
 def shipped_folders(facts: Facts, used: list[str]) -> dict[Path, str]:
     """Where in the wheel each folder goes: packages, CMake's output, and `wheel.map`."""
     dependencies = facts.config.dependencies
-    installed = {facts.location(name).root: dependencies[name].install for name in used if dependencies[name].install}
+    installed = {
+        facts.location(name).root: dependencies[name].install
+        for name in used
+        if dependencies[name].install
+    }
     mapped = {}
     for source, target in facts.config.wheel.map.items():
-        if all(name in used for name in re.findall(r"\{([\w-]+)\.", source) if name in dependencies):
+        if all(
+            name in used for name in re.findall(r"\{([\w-]+)\.", source) if name in dependencies
+        ):
             mapped[facts.root / globs.from_root(facts.root, facts.fill(source))] = target
     return {**find_packages(facts), **installed, **mapped}
 
@@ -74,21 +92,38 @@ def wheel_contents(facts: Facts, shipped: dict[Path, str], compiled: set[str]) -
         else:
             is_output = source.is_relative_to(facts.build_dir) or not source.is_relative_to(root)
             if is_output:
-                names = [source / name for name in Tree(source).walk(gitignore=False, defaults=False)]
+                names = [
+                    source / name for name in Tree(source).walk(gitignore=False, defaults=False)
+                ]
             else:
-                names = [root / name for name in tree.walk(globs.from_root(root, source), gitignore=source in packages) if name not in compiled]
+                names = [
+                    root / name
+                    for name in tree.walk(
+                        globs.from_root(root, source), gitignore=source in packages
+                    )
+                    if name not in compiled
+                ]
             chosen += [(name, os.path.join(target, name.relative_to(source))) for name in names]
     for name in tree.matching(config.wheel.include, "tool.cudabackend.wheel.include"):
         home = next((folder for folder in (root / name).parents if folder in shipped), None)
-        chosen.append((root / name, os.path.join(shipped[home], (root / name).relative_to(home)) if home else name))
+        chosen.append(
+            (
+                root / name,
+                os.path.join(shipped[home], (root / name).relative_to(home)) if home else name,
+            )
+        )
     excluded = patterns(config.wheel.exclude, "tool.cudabackend.wheel.exclude")
     templates = {root / name for name in config.templates.values()}
     contents: Contents = {
         os.path.normpath(target): source
         for source, target in chosen
-        if not excluded.match_file(target) and not excluded.match_file(globs.from_root(root, source)) and source not in templates
+        if not excluded.match_file(target)
+        and not excluded.match_file(globs.from_root(root, source))
+        and source not in templates
     }
-    return contents | {os.path.normpath(target): _filled(name, facts) for target, name in config.templates.items()}
+    return contents | {
+        os.path.normpath(target): _filled(name, facts) for target, name in config.templates.items()
+    }
 
 
 def _filled(template: str, facts: Facts) -> bytes:

@@ -20,7 +20,8 @@ from .provenance import shipped_module
 from .shipped import editable_finder
 
 _TOOLCHAIN_VARIABLES = (
-    "CUDA_HOME CUDA_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS "
+    "CUDA_HOME CUDA_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS NVCC_PREPEND_FLAGS "
+    "NVCC_APPEND_FLAGS "
     "SOURCE_DATE_EPOCH CPATH LIBRARY_PATH"
 ).split()
 
@@ -48,7 +49,7 @@ def update_links(contents: Contents, facts: Facts) -> dict[str, str]:
             path = Path(parent, name)
             inner = str(path.relative_to(folder))
             is_source = path.is_symlink() and path.readlink() == source_of(inner)
-            if inner in real and not path.is_symlink() or name == "__pycache__":
+            if (inner in real and not path.is_symlink()) or name == "__pycache__":
                 continue
             if inner in real or not (inner in placed or is_source):
                 shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
@@ -61,7 +62,11 @@ def update_links(contents: Contents, facts: Facts) -> dict[str, str]:
             _copy(content, path)
         else:
             editable_finder.link(str(path), str(content))
-    sources = {inner: str(source) for inner in sorted(real) if (source := source_of(inner)) and source.is_dir()}
+    sources = {
+        inner: str(source)
+        for inner in sorted(real)
+        if (source := source_of(inner)) and source.is_dir()
+    }
     editable_finder.mirror_sources(str(folder), sources)
     return sources
 
@@ -75,17 +80,32 @@ def _copy(source: Path, target: Path) -> None:
 
 def finder_files(contents: Contents, given: Given, facts: Facts) -> Contents:
     if not os.access(facts.root, os.W_OK) and not facts.config.build_dir:
-        raise BuildError("an editable install needs a build folder that lasts; set one with -C build-dir=...")
-    names = [*_TOOLCHAIN_VARIABLES, *(name for group in setting_variables(facts.config).values() for name in group)]
-    names += filter(None, (dependency.root_env for dependency in facts.config.dependencies.values()))
+        raise BuildError(
+            "an editable install needs a build folder that lasts; set one with -C build-dir=..."
+        )
+    names = [
+        *_TOOLCHAIN_VARIABLES,
+        *(name for group in setting_variables(facts.config).values() for name in group),
+    ]
+    names += filter(
+        None, (dependency.root_env for dependency in facts.config.dependencies.values())
+    )
     # A rebuild is for the same toolchain and options, whatever the importing process has set.
-    variables = {name: "" if is_temporary(value := facts.environment.get(name, "")) else value for name in names}
+    variables = {
+        name: "" if is_temporary(value := facts.environment.get(name, "")) else value
+        for name in names
+    }
     install = {
         "root": str(facts.root),
         "folder": str(_folder(facts)),
         "names": sorted({path.partition("/")[0].partition(".")[0] for path in contents}),
         "sources": update_links(contents, facts),
-        "rebuild": {"settings": json.dumps(dict(given)), "variables": variables} if facts.config.editable_rebuild else None,
+        "rebuild": {"settings": json.dumps(dict(given)), "variables": variables}
+        if facts.config.editable_rebuild
+        else None,
     }
     module = f"_{re.sub(r'[^a-z0-9]+', '_', facts.project.metadata.name.lower())}_editable"
-    return {f"{module}.py": shipped_module("editable_finder", "INSTALL", install), f"{module}.pth": f"import {module}\n".encode()}
+    return {
+        f"{module}.py": shipped_module("editable_finder", "INSTALL", install),
+        f"{module}.pth": f"import {module}\n".encode(),
+    }

@@ -35,10 +35,16 @@ def license_files(facts: Facts) -> list[Path]:
     if metadata.license_files is not None:
         return list(metadata.license_files)
     found = {path for pattern in _USUAL_LICENSE_FILES for path in facts.root.glob(pattern)}
-    return sorted(path.relative_to(facts.root) for path in found if path.is_file() and not path.is_symlink() and not path.name.endswith("~"))
+    return sorted(
+        path.relative_to(facts.root)
+        for path in found
+        if path.is_file() and not path.is_symlink() and not path.name.endswith("~")
+    )
 
 
-def core_metadata(facts: Facts, for_sdist: bool = False, also_required: Sequence[str] = ()) -> bytes:
+def core_metadata(
+    facts: Facts, for_sdist: bool = False, also_required: Sequence[str] = ()
+) -> bytes:
     metadata = facts.project.metadata
     is_dynamic = "dependencies" in facts.project.document["project"].get("dynamic", ())
     added = [*([] if for_sdist else _pin(facts)), *also_required]
@@ -66,7 +72,11 @@ def _pin(facts: Facts) -> list[str]:
 def dist_info(facts: Facts, also_required: Sequence[str] = ()) -> Contents:
     metadata = facts.project.metadata
     contents: Contents = {"METADATA": core_metadata(facts, also_required=also_required)}
-    groups = {"console_scripts": metadata.scripts, "gui_scripts": metadata.gui_scripts, **metadata.entrypoints}
+    groups = {
+        "console_scripts": metadata.scripts,
+        "gui_scripts": metadata.gui_scripts,
+        **metadata.entrypoints,
+    }
     sections = [
         f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in entries.items())
         for group, entries in groups.items()
@@ -75,4 +85,6 @@ def dist_info(facts: Facts, also_required: Sequence[str] = ()) -> Contents:
     if sections:
         contents["entry_points.txt"] = "\n".join(sections).encode()
     contents |= {f"licenses/{path}": facts.root / path for path in license_files(facts)}
-    return {f"{archive_stem(facts)}.dist-info/{name}": content for name, content in contents.items()}
+    return {
+        f"{archive_stem(facts)}.dist-info/{name}": content for name, content in contents.items()
+    }

@@ -26,34 +26,62 @@ def _needed(facts: Facts, tree: Tree) -> Iterator[str]:
     """What the configuration names, under every condition, even if git ignores it."""
     root, config, metadata = facts.root, facts.config, facts.project.metadata
     named: list[str | Path | None] = ["pyproject.toml", config.configure, *license_files(facts)]
-    named += [config.version.file if config.version else None, *config.templates.values(), *config.wheel.map]
+    named += [
+        config.version.file if config.version else None,
+        *config.templates.values(),
+        *config.wheel.map,
+    ]
     named += [getattr(text, "file", None) for text in (metadata.readme, metadata.license)]
     header_dirs = []
     for _, table in config.key_sets():
         globbed = [*table.sources, *getattr(table, "inputs", ())]
         # An option may choose among files, so any value must find them.
         matched = [path for pattern in globbed for path in globs.find(root, _any_value(pattern))]
-        named += [*matched, *(word for word in getattr(table, "run", ()) if os.path.isfile(root / word) and not os.path.isabs(word))]
+        named += [
+            *matched,
+            *(
+                word
+                for word in getattr(table, "run", ())
+                if os.path.isfile(root / word) and not os.path.isabs(word)
+            ),
+        ]
         header_dirs += [*table.include_dirs, *map(os.path.dirname, matched)]
     for name in filter(None, named):
         path = globs.from_root(root, str(name).replace("{project.dir}", str(root)))
         if path.startswith("../"):
-            raise BuildError(f"{path} is outside the project, so no sdist can hold it; move it, or link to it from inside")
+            raise BuildError(
+                f"{path} is outside the project, so no sdist can hold it; move it, "
+                "or link to it from inside"
+            )
         if not os.path.isabs(path) and (root / path).exists():
             yield from [path] if (root / path).is_file() else tree.walk(path, gitignore=False)
-    for folder in {globs.from_root(root, folder.replace("{project.dir}", str(root))) for folder in header_dirs}:
+    for folder in {
+        globs.from_root(root, folder.replace("{project.dir}", str(root))) for folder in header_dirs
+    }:
         if (root / folder).is_dir() and not folder.startswith(("/", "..")):
             # Under the root itself, ignored folders are scratch work more often than headers.
             everything = tree.walk(folder, gitignore=folder == ".")
-            yield from (path for path in everything if path.endswith(_HEADERS) or (root / folder).is_symlink())
-    for folder in (*config.submodules, *(dependency.cmake for dependency in config.dependencies.values()), *(config.packages or ())):
+            yield from (
+                path
+                for path in everything
+                if path.endswith(_HEADERS) or (root / folder).is_symlink()
+            )
+    for folder in (
+        *config.submodules,
+        *(dependency.cmake for dependency in config.dependencies.values()),
+        *(config.packages or ()),
+    ):
         if folder and (root / folder).is_dir():
             yield from tree.walk(globs.from_root(root, folder))
     yield from tree.matching(config.wheel.include, "tool.cudabackend.wheel.include")
 
 
 def _any_value(pattern: str) -> str:
-    return re.sub(r"\{(?:options|found|cuda|torch|python)\.[\w-]+\}", "*", pattern.replace("{project.dir}/", ""))
+    return re.sub(
+        r"\{(?:options|found|cuda|torch|python)\.[\w-]+\}",
+        "*",
+        pattern.replace("{project.dir}/", ""),
+    )
 
 
 def write_sdist(facts: Facts, folder: Path) -> str:
@@ -61,11 +89,16 @@ def write_sdist(facts: Facts, folder: Path) -> str:
     tree = Tree(root, [facts.build_dir, folder])
     excluded = patterns(config.sdist.exclude, "tool.cudabackend.sdist.exclude")
     paths = {*tree.walk(), *tree.matching(config.sdist.include, "tool.cudabackend.sdist.include")}
-    paths = {path for path in paths | set(_needed(facts, tree)) if not excluded.match_file(path)} | {"pyproject.toml"}
+    paths = {
+        path for path in paths | set(_needed(facts, tree)) if not excluded.match_file(path)
+    } | {"pyproject.toml"}
     contents: Contents = {path: root / path for path in paths}
     contents["PKG-INFO"] = core_metadata(facts, for_sdist=True)
     texts = [text for _, text in texts_with_placeholders(config)]
-    if any("{git." in text for text in (*texts, *(files.read_text(root / name) for name in config.templates.values()))):
+    if any(
+        "{git." in text
+        for text in (*texts, *(files.read_text(root / name) for name in config.templates.values()))
+    ):
         contents |= facts.git_facts_for_sdist()
     require_text_names(contents)
     stem, moment = archive_stem(facts), archive_time(facts)

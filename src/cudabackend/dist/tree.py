@@ -14,7 +14,8 @@ from ..messages import BuildError, warn
 
 # Hidden files hold secrets more often than sources. The rest is output.
 _NEVER = GitIgnoreSpec.from_lines(
-    ".* __pycache__/ *.py[cod] *.so *.so.[0-9]* *.o *.egg-info/ *.dist-info/ node_modules/ *~ *.env "
+    ".* __pycache__/ *.py[cod] *.so *.so.[0-9]* *.o *.egg-info/ *.dist-info/ node_modules/ *~ "
+    "*.env "
     "/build/ /dist/ /wheelhouse/ /*.whl /*.tar.gz /compile_commands.json".split()
 )
 
@@ -54,9 +55,17 @@ class Tree:
             return []
         sources = [(folder, folder / ".gitignore") for folder in folders[1 : top + 1]]
         sources.append((folders[top], folders[top] / ".git/info/exclude"))
-        rules = [(os.path.relpath(self.root, folder), spec) for folder, path in sources if (spec := _ignore_file(path))]
+        rules = [
+            (os.path.relpath(self.root, folder), spec)
+            for folder, path in sources
+            if (spec := _ignore_file(path))
+        ]
         rules = [("" if prefix == "." else f"{prefix}/", spec) for prefix, spec in rules]
-        return [] if any(spec.match_file(f"{prefix}pyproject.toml") for prefix, spec in rules) else rules
+        return (
+            []
+            if any(spec.match_file(f"{prefix}pyproject.toml") for prefix, spec in rules)
+            else rules
+        )
 
     def _is_ignored(self, path: str) -> bool:
         """The nearest .gitignore with an opinion decides."""
@@ -70,20 +79,35 @@ class Tree:
         if folder not in self._ignores:
             own = _ignore_file(self.root / folder / ".gitignore")
             above = self._rules_in(os.path.dirname(folder)) if folder else []
-            self._ignores[folder] = [(f"{folder}/" if folder else "", own), *above] if own else above
+            self._ignores[folder] = (
+                [(f"{folder}/" if folder else "", own), *above] if own else above
+            )
         return self._ignores[folder]
 
-    def walk(self, folder: str = "", gitignore: bool = True, defaults: bool = True) -> Iterator[str]:
+    def walk(
+        self, folder: str = "", gitignore: bool = True, defaults: bool = True
+    ) -> Iterator[str]:
         """The files under a folder, from the root. The folder itself is taken as named."""
         folder = "" if folder == "." else folder
         named = (self.root / folder).resolve()
         yield from self._walk(folder, gitignore, defaults, named, frozenset([str(named)]))
 
-    def _walk(self, folder: str, gitignore: bool, defaults: bool, named: Path, above: frozenset[str]) -> Iterator[str]:
+    def _walk(
+        self, folder: str, gitignore: bool, defaults: bool, named: Path, above: frozenset[str]
+    ) -> Iterator[str]:
         for entry in sorted(os.scandir(self.root / folder), key=lambda entry: entry.name):
             path = os.path.join(folder, entry.name)
             tested = f"{path}/" if entry.is_dir() else path
-            if entry.name == ".git" or entry.path in self._left_out or (defaults and _NEVER.match_file(f"x/{entry.name}{tested[len(path):]}" if folder else tested)):
+            if (
+                entry.name == ".git"
+                or entry.path in self._left_out
+                or (
+                    defaults
+                    and _NEVER.match_file(
+                        f"x/{entry.name}{tested[len(path) :]}" if folder else tested
+                    )
+                )
+            ):
                 continue
             if gitignore and self._is_ignored(tested):
                 continue
@@ -96,10 +120,17 @@ class Tree:
                 yield from self._walk(path, gitignore, defaults, named, above | {str(real)})
 
     def _may_follow(self, path: str, target: Path, named: Path) -> bool:
-        base = next((base for base in (self._real_root, named) if target.is_relative_to(base)), None)
+        base = next(
+            (base for base in (self._real_root, named) if target.is_relative_to(base)), None
+        )
         if base is None:
-            warn(f"{path} is left out, as it links outside the project; to ship it, name it in an include pattern")
-        return base is not None and not any(part.startswith(".") for part in target.relative_to(base).parts)
+            warn(
+                f"{path} is left out, as it links outside the project; to ship it, "
+                "name it in an include pattern"
+            )
+        return base is not None and not any(
+            part.startswith(".") for part in target.relative_to(base).parts
+        )
 
     def matching(self, lines: Sequence[str], key: str) -> list[str]:
         """Files that the project asks for by pattern, whatever else would leave them out."""

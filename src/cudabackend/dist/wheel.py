@@ -40,7 +40,10 @@ def wheel_tag(libraries: Sequence[Library], has_other_binaries: bool) -> str:
 def write_wheel(contents: Contents, tag: str, facts: Facts, folder: Path) -> str:
     stem = archive_stem(facts)
     dist_info = f"{stem}.dist-info/"
-    wheel_file = f"Wheel-Version: 1.0\nGenerator: cudabackend {__version__}\nRoot-Is-Purelib: {str(tag.endswith('-any')).lower()}\nTag: {tag}\n"
+    wheel_file = (
+        f"Wheel-Version: 1.0\nGenerator: cudabackend {__version__}\nRoot-Is-Purelib: "
+        f"{str(tag.endswith('-any')).lower()}\nTag: {tag}\n"
+    )
     contents = {**contents, f"{dist_info}WHEEL": wheel_file.encode()}
     require_text_names(contents)
     moment = time.gmtime(archive_time(facts))[:6]
@@ -56,15 +59,25 @@ def write_wheel(contents: Contents, tag: str, facts: Facts, folder: Path) -> str
     return name
 
 
-def _add(archive: zipfile.ZipFile, path: str, content: Path | bytes, moment: tuple[int, int, int, int, int, int]) -> tuple[str, int]:
+def _add(
+    archive: zipfile.ZipFile,
+    path: str,
+    content: Path | bytes,
+    moment: tuple[int, int, int, int, int, int],
+) -> tuple[str, int]:
     info = zipfile.ZipInfo(path, moment)
     info.compress_type = zipfile.ZIP_DEFLATED
     info._compresslevel = _LEVEL  # type: ignore[attr-defined]
     info.external_attr = (0o100000 | file_mode(content)) << 16
-    info.file_size = len(content) if isinstance(content, bytes) else content.stat().st_size  # turns on zip64
+    info.file_size = (
+        len(content) if isinstance(content, bytes) else content.stat().st_size
+    )  # turns on zip64
     digest = hashlib.sha256()
     with open_content(content) as source, archive.open(info, "w") as member:
         while chunk := source.read(_CHUNK):
             digest.update(chunk)
             member.write(chunk)
-    return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}", info.file_size
+    return (
+        f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}",
+        info.file_size,
+    )

@@ -5,25 +5,23 @@ from __future__ import annotations
 import json
 import os
 import re
-import time
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from .. import files
 from ..facts import Facts
-from ..messages import BuildError, say
+from ..messages import say
 from ..plan.steps import Compile, Link, Plan
 from ..toolchains import resources
 from ..toolchains.libraries import find_library
-from ..toolchains.programs import ask, find_bundled_program
+from ..toolchains.programs import ask
 from . import graph
-from .children import run_to_end
 from .context import Context
 from .folder import backend_digest, store_folder, write_step_script
 from .inputs import Inputs
 from .job import Job
-from .records import Records, read_record
+from .ninja import run_ninja
+from .records import Records
 from .store import Store, key_of
 
 # Variables that compilers read by themselves.
@@ -60,21 +58,16 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
     files.write_if_changed(folder / "compile_commands.json", _compile_commands(plan, facts.root))
     if context.remote:
         say(f"{jobs} steps at once: {context.jobs} here, and more on other machines")
-    started = time.time_ns()
-    ninja = find_bundled_program("ninja", facts.environment)
-    if not ninja:
-        raise BuildError("ninja was not found; run: pip install ninja")
-    worked = run_to_end(
-        [ninja, f"-j{jobs}"], folder, {"NINJA_STATUS": "[%f/%t] ", **facts.environment}, lock
-    )
-    after = Inputs(context, store)
-    for link in plan.links:
-        files.write_if_changed(f"{link.output}.made", str(after.stat(str(link.output))).encode())
-    ran = _report(plan, started) if worked else True
-    if ran:
-        store.shrink_to(facts.config.cache_size)
-    if not worked:
-        raise BuildError("the build failed; the compiler's message is above")
+    changed = True
+    try:
+        changed = run_ninja(plan, facts, jobs, lock)
+    finally:
+        after = Inputs(context, store)
+        for link in plan.links:
+            made = str(after.stat(str(link.output)))
+            files.write_if_changed(f"{link.output}.made", made.encode())
+        if changed:
+            store.shrink_to(facts.config.cache_size)
 
 
 def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
@@ -189,22 +182,3 @@ def _compile_commands(plan: Plan, root: Path) -> bytes:
         for step in plan.compiles
     ]
     return json.dumps(entries, indent=1).encode()
-
-
-def _report(plan: Plan, started: int) -> bool:
-    """Says how each object came about. Returns whether any step ran."""
-    counts: Counter[str] = Counter()
-    for step in plan.compiles:
-        record = read_record(str(step.output))
-        how = record.get("how", "") if record.get("started", 0) >= started else "up to date"
-        if how.startswith("full headers"):
-            say(f"{step.source} needed the {how}")
-        counts[
-            {
-                "trimmed": "compiled with trimmed headers",
-                "cached": "from the cache",
-                "up to date": how,
-            }.get(how, "compiled")
-        ] += 1
-    say("objects: " + ", ".join(f"{count} {how}" for how, count in sorted(counts.items())))
-    return set(counts) != {"up to date"}

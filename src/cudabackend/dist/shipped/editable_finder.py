@@ -43,13 +43,19 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if name not in INSTALL["names"] or os.environ.get("CUDABACKEND_REBUILDING") == INSTALL["root"]:
+        if (
+            name not in INSTALL["names"]
+            or os.environ.get("CUDABACKEND_REBUILDING") == INSTALL["root"]
+        ):
             return None
         if not self._is_fresh:
             if INSTALL["rebuild"]:
                 self._rebuild()
             if not os.path.isdir(INSTALL["folder"]):
-                raise ImportError(f"{INSTALL['folder']} has gone; run: pip install -e {INSTALL['root']}", name=name)
+                raise ImportError(
+                    f"{INSTALL['folder']} has gone; run: pip install -e {INSTALL['root']}",
+                    name=name,
+                )
             with contextlib.suppress(OSError):
                 mirror_sources(INSTALL["folder"], INSTALL["sources"])
             self._is_fresh = True
@@ -57,9 +63,14 @@ class Finder:
 
     def _rebuild(self) -> None:
         rebuild = INSTALL["rebuild"]
-        others = {name: value for name, value in os.environ.items() if name not in rebuild["variables"]}
+        others = {
+            name: value for name, value in os.environ.items() if name not in rebuild["variables"]
+        }
         variables = {name: value for name, value in rebuild["variables"].items() if value}
-        program = "import sys; from cudabackend.hooks import rebuild_editable; rebuild_editable(*sys.argv[1:])"
+        program = (
+            "import sys; from cudabackend.hooks import rebuild_editable; "
+            "rebuild_editable(*sys.argv[1:])"
+        )
         result = subprocess.run(
             [sys.executable, "-c", program, INSTALL["root"], rebuild["settings"]],
             env={**others, **variables, "CUDABACKEND_REBUILDING": INSTALL["root"]},

@@ -17,8 +17,10 @@ def _mismatch(torch_version: str, torch_cuda: str) -> ImportError:
         return f"torch {version}" + (f" (CUDA {cuda})" if cuda else "")
 
     return ImportError(
-        f"{BUILT['project']} was built against {described(BUILT['torch'], BUILT['cuda'])}, but this is "
-        f"{described(torch_version, torch_cuda)}. Build it again: pip install --force-reinstall --no-deps "
+        f"{BUILT['project']} was built against {described(BUILT['torch'], BUILT['cuda'])}, "
+        "but this is "
+        f"{described(torch_version, torch_cuda)}. Build it again: "
+        "pip install --force-reinstall --no-deps "
         f"--no-cache-dir --no-binary {BUILT['project']} <the project's name, folder or URL>"
     )
 
