@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import textwrap
+import time
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,21 @@ def write(path, text):
 def script(path, body):
     write(path, f"#!/bin/sh\n{textwrap.dedent(body)}\n").chmod(0o755)
     return path
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def conda_prefix(name, *packages):
+    """Kept between runs."""
+    prefix = CHECKOUT / "build" / name
+    if not (prefix / "bin").exists():
+        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages)
+    return prefix
 
 
 def fake_torch(site, version, cuda=None):

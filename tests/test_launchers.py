@@ -6,11 +6,10 @@ import re
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import ExitStack
 
 import pytest
-from support import KERNEL, run, write
+from support import KERNEL, run, wait_for, write
 
 pytestmark = pytest.mark.slow
 
@@ -30,13 +29,6 @@ def services():
             stack.callback(process.terminate)
 
         yield start
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def start_sccache(services, tmp_path, config=""):

@@ -3,26 +3,15 @@
 import sys
 
 import pytest
-from support import CHECKOUT, TOOLKIT, TORCH, run
+from support import CHECKOUT, TOOLKIT, TORCH, conda_prefix, run
 
 pytestmark = pytest.mark.slow
 
 
 def environment(folder, version, *requirements):
     """With the backend installed. The interpreter comes from conda-forge."""
-    prefix = CHECKOUT / "build/pythons" / version
-    if not (prefix / "bin/python").exists():
-        package = "python-freethreading" if version.endswith("t") else "python"
-        run(
-            "micromamba",
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-            f"{package}={version.rstrip('t')}",
-        )
+    package = "python-freethreading" if version.endswith("t") else "python"
+    prefix = conda_prefix(f"pythons/{version}", f"{package}={version.rstrip('t')}")
     run(prefix / "bin/python", "-m", "venv", folder)
     run(folder / "bin/pip", "install", "-q", CHECKOUT, *requirements)
     return folder / "bin/python"
@@ -72,12 +61,16 @@ def test_abi3_on_a_free_threaded_python(plain, tmp_path):
 
 
 def test_device_code_is_reused_by_another_python(fixture, tmp_path):
-    fixture("myops", "first").build(CUDA_HOME=TOOLKIT.root)
+    first, second = fixture("myops", "first"), fixture("myops", "second")
+    for project in (first, second):  # Python's headers come in, and nothing needs them
+        (kernel,) = project.root.rglob("*.cu")
+        kernel.write_text("#include <torch/extension.h>\n" + kernel.read_text())
+    first.build(CUDA_HOME=TOOLKIT.root)
     python = environment(tmp_path / "other", "3.13")
     (site,) = python.parent.parent.glob("lib/*/site-packages")
     for name in ("torch", "nvidia"):
         (site / name).symlink_to(TORCH.root.parent / name)
-    output = install(python, fixture("myops", "second").root, CUDA_HOME=TOOLKIT.root)
+    output = install(python, second.root, CUDA_HOME=TOOLKIT.root)
     assert "1 compiled with trimmed headers, 1 from the cache" in output
 
 
@@ -95,19 +88,7 @@ def test_cpu_fallback_with_a_cpu_torch(fixture, tmp_path):
 
 
 def test_a_conda_toolkit_of_another_major_version(cuda):
-    prefix = CHECKOUT / "build/cuda-12"
-    if not (prefix / "bin/nvcc").exists():
-        run(
-            "micromamba",
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-            "cuda-nvcc-impl=12.8",
-            "cuda-cudart-dev",
-        )
+    prefix = conda_prefix("cuda-12", "cuda-nvcc-impl=12.8", "cuda-cudart-dev")
     cuda.write(
         "csrc/kernel.cu", "#include <cuda_fp16.h>\n__global__ void k(__half* x) { *x = hexp(*x); }"
     )

@@ -9,7 +9,7 @@ import sys
 import time
 
 import pytest
-from support import script
+from support import script, wait_for
 
 from cudabackend import files
 from cudabackend.execute import processes
@@ -34,13 +34,6 @@ def start(project, **variables):
         stderr=subprocess.STDOUT,
         text=True,
     )
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_running(pid):

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import defaultdict
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,27 @@ from cudabackend.trim import Trimmer, Unrecognised
 
 # A library, and a program whose result would change if too much of the library went.
 CASES = {
+    "C struct that is only pointed at": (
+        'extern "C" { typedef struct s S; struct s { int unused_field; }; } inline int f(S* p) { return !p; }',
+        "int r() { return f(nullptr); }",
+    ),
+    "C struct whose field the library reads": (
+        'extern "C" { typedef struct s S; struct s { int field; }; } inline int f(S* p) { return sizeof p->field; }',
+        "int r() { return f(nullptr) == 4; }",
+    ),
+    "C struct whose completeness is tested": (
+        'extern "C" { typedef struct s S; struct s { int field; }; }'
+        " template <class T> constexpr int whole = requires { sizeof(T); }; inline int f() { return whole<S>; }",
+        "int r() { return f(); }",
+    ),
+    "namespace that is only named": (
+        "namespace l { struct A {}; } namespace l { namespace m {} } namespace n { using namespace l; }",
+        "namespace alias = l::m; int r() { return sizeof(n::A); }",
+    ),
+    "pragma in a block that goes": (
+        "namespace l {} namespace l {\n#pragma pack(1)\nstruct Gone {}; } struct P { char c; int i; };",
+        "int r() { return sizeof(P) == 5; }",
+    ),
     "better overload": (
         "namespace l { struct A {}; inline int f(A) { return 1; } }",
         "int f(...) { return 0; } int r() { return f(l::A{}); }",
@@ -162,6 +184,18 @@ def preprocessed(folder, library, program):
     return run("g++", "-std=c++20", "-E", f"-I{folder}/library", folder / "main.cpp").stdout
 
 
+def lines_by_place(text):
+    """The words on each line of each file."""
+    found, file, number = defaultdict(set), "", 0
+    for line in text.split("\n"):
+        if marker := re.match(r'# (\d+) "(.*)"', line):
+            file, number = marker[2], int(marker[1])
+        else:
+            found[file, number].update(re.findall(r"\w+", line))
+            number += 1
+    return found
+
+
 def trim(text, folder="/library", **keywords):
     return Trimmer([str(folder)]).trim(text, **keywords)
 
@@ -184,7 +218,9 @@ def test_what_the_program_depends_on_stays_and_the_rest_goes(tmp_path, name):
     trimmed = trim(text, tmp_path / "library")
     assert (result_of(text, tmp_path), result_of(trimmed, tmp_path)) == (1, 1)
     assert not re.search("Unused|unused_", trimmed)
-    assert trimmed.count("\n") == text.count("\n")
+    before = lines_by_place(text)
+    for place, words in lines_by_place(trimmed).items():
+        assert words <= before[place] or "__builtin_unreachable" in words
 
 
 def test_an_explicit_instantiation_keeps_every_member(tmp_path):

@@ -133,9 +133,16 @@ def differences(first: Path, second: Path) -> tuple[int, list[str]]:
 
 
 def _instructions(path: Path, section: str) -> list[str] | Path:
-    """Without the no-ops that mark source positions, and so without addresses."""
+    """Without the no-ops that mark source positions, jumps over them, and so addresses."""
     worked, listing = ask(
         ["objdump", "-d", "--no-show-raw-insn", "-j", section, str(path)], os.environ
     )
-    lines = re.findall(r"^ *\w+:\t(?!nop)(.*?)(?:\s+\w+ <.*)?$", listing, re.MULTILINE)
-    return lines if worked else path
+    lines = re.findall(r"^ *(\w+):\t(?!nop)(.*?)(?:\s+(\w+) <.*)?$", listing, re.MULTILINE)
+    code = [
+        text
+        for (address, text, target), (following, _, _) in zip(
+            lines, [*lines[1:], ("0", "", "")], strict=True
+        )
+        if not (text == "jmp" and int(address, 16) < int(target, 16) <= int(following, 16))
+    ]
+    return code if worked else path

@@ -27,6 +27,8 @@ from .runner import Runner
 from .store import Store, key_of
 
 _MARKER = re.compile(r'\n# (\d+) ("[^\n]*")[ \d]*(?=\n)')
+# Where these stand cannot show in an object; what is left of Python's headers is no more.
+_PLACELESS = re.compile(r'(?:(?:extern "C" \{|\}|typedef [\w\s*(),]*;)\s*)*')
 _THREADS = re.compile(r"(?:-t|--threads)(?:=?\d+)?")
 
 
@@ -56,8 +58,10 @@ class Compilation:
             from ..trim import Unrecognised
 
             preprocessed = self._preprocess()
+            before = preprocessed.size
             try:
-                return self._from_text(self._trimmed(preprocessed), "trimmed")
+                built = self._from_text(self._trimmed(preprocessed), "trimmed")
+                return built._replace(sizes=(before, preprocessed.size))
             except Unrecognised as reason:
                 untrimmable = str(reason)
             except Failed as failure:
@@ -151,7 +155,9 @@ class Compilation:
         job, context = self._job, self._context
         flags = without_preprocessor_flags(self._flags)
         essences = [self._essence(one.text) for one in preprocessed.passes]
-        salt = context.places if job.has_debug_information else None
+        salt = None
+        if job.has_debug_information:  # then every line shows
+            salt = context.places, [key_of(one.text) for one in preprocessed.passes]
         key = key_of("text", job.toolchain, self._module_identity(), flags, essences, salt)
         shareable = job.is_shareable and not any(
             ".incbin" in one.text for one in preprocessed.passes
@@ -220,7 +226,10 @@ class Compilation:
         first, *parts = _MARKER.split(f"\n{text}")
         digest = hashlib.sha256(first.encode("latin-1"))
         for line, file, code in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-            if stripped := code.strip():
+            stripped = code.strip()
+            if _PLACELESS.fullmatch(stripped):
+                digest.update("".join(f" {word}" for word in stripped.split()).encode("latin-1"))
+            else:
                 # Only the file's name is made portable: a path in the code ends up in the object.
                 name = self._portable(os.fsdecode(file.encode("latin-1")))
                 number = int(line) + code.count("\n", 0, len(code) - len(code.lstrip()))

@@ -43,3 +43,4 @@ class Built(NamedTuple):
     inputs: list[str]
     how: str
     key: str = ""  # where the store has it already
+    sizes: tuple[int, int] = (0, 0)  # of the preprocessed text, before and after trimming

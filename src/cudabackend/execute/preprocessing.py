@@ -45,6 +45,10 @@ class Preprocessed(NamedTuple):
     inputs: list[str]
     output: str
 
+    @property
+    def size(self) -> int:
+        return sum(len(one.text) for one in self.passes)
+
 
 def without_preprocessor_flags(flags: Sequence[str]) -> list[str]:
     kept = []

@@ -40,7 +40,8 @@ class Trimmer:
         reach.run(also_used="" if device_pass else " ".join(self._device_variables))
         if device_pass:
             self._device_variables.update(device.device_variables(unit))
-        edits = [(d.lead, d.end, "") for d in unit.library + reach.members.all if not d.kept]
+        edits = [(start, end, "") for start, end in unit.unkept()]
+        edits += [(d.lead, d.end, "") for d in reach.members.all if not d.kept]
         edits += [(d.last_block, d.end, "{ __builtin_unreachable(); }") for d in reach.emptied]
         unneeded = [d for d in reach.members.unneeded_bodies() if d not in reach.emptied]
         edits += [(d.last_block, d.end, _TRIPWIRE_BODY) for d in unneeded]

@@ -42,6 +42,16 @@ class Declaration:
     used: bool = False  # and everything that it names is needed in full
 
 
+@dataclass(eq=False, slots=True)
+class Block:
+    """The braces of `extern "C"` or of a namespace."""
+
+    lead: int
+    end: int
+    contents: list[Declaration | Block]
+    matters: bool  # even if nothing in it stays: it introduces a namespace, or makes one visible
+
+
 class Unit:
     """A translation unit's namespace-scope declarations, in order."""
 
@@ -50,9 +60,30 @@ class Unit:
         self.root = Namespace("", None)
         self.library: list[Declaration] = []
         self.project: list[Declaration] = []
-        self._split(0, len(source.code), self.root, in_c_block=False, depth=0)
+        self._opened = {self.root}
+        self._whole = Block(0, len(source.code), [], matters=True)
+        self._split(self._whole, 0, len(source.code), self.root, in_c_block=False, depth=0)
 
-    def _split(self, start: int, end: int, scope: Namespace, in_c_block: bool, depth: int) -> None:
+    def unkept(self) -> list[tuple[int, int]]:
+        """Where the library's declarations are that do not stay, and the blocks of only those."""
+        library = set(self.library)
+        ranges: list[tuple[int, int]] = []
+
+        def goes(item: Declaration | Block) -> bool:
+            if isinstance(item, Declaration):
+                return not item.kept and item in library
+            gone = [inner for inner in item.contents if goes(inner)]
+            if len(gone) == len(item.contents) and not item.matters:
+                return True
+            ranges.extend((inner.lead, inner.end) for inner in gone)
+            return False
+
+        goes(self._whole)
+        return ranges
+
+    def _split(
+        self, block: Block, start: int, end: int, scope: Namespace, in_c_block: bool, depth: int
+    ) -> None:
         if depth > MAX_NESTING:
             raise Unrecognised(f"namespaces nest more than {MAX_NESTING} deep")
         source = self.source
@@ -72,14 +103,21 @@ class Unit:
                 if inner:
                     close = source.closing[found.end() - 1]
                     is_c = in_c_block or '"C"' in source.text[found.start(1) : found.end()]
-                    self._split(found.end(), close, inner, is_c, depth + 1)
+                    nested = Block(
+                        start, close + 1, [], matters=inner not in self._opened or "abi_tag" in text
+                    )
+                    self._opened.add(inner)
+                    block.contents.append(nested)
+                    self._split(nested, found.end(), close, inner, is_c, depth + 1)
                     start = close + 1
                     continue
                 if stop == ";" and _note_visibility(text, scope):
+                    block.matters = True
                     start = found.end()
                     continue
             declaration = _read(source, found, end, scope)
             start = declaration.end
+            block.contents.append(declaration)
             declaration.is_c = in_c_block
             declaration.origin = source.origin(declaration.start, start)
             (self.project if declaration.origin >= foreign else self.library).append(declaration)

@@ -11,6 +11,7 @@ from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
+from . import opaque
 from .declarations import Declaration
 from .facts import Facts
 from .heads import ALIAS, CLASS, FUNCTION, USING
@@ -43,8 +44,11 @@ class Lookup:
         self._associated: set[Namespace] = set()
         self._awaiting_type: defaultdict[Namespace, list[tuple[str, bool]]] = defaultdict(list)
         self._enter = cache(enter)
+        self.scanned: list[str] = []
+        self.pointed_at: list[Declaration] = []
 
     def scan(self, text: str, namespace: Namespace, context: Context) -> None:
+        self.scanned.append(text)
         if "using" in text or "namespace" in text or "struct" in text or "class" in text:
             context = self._with_local_declarations(text, namespace, context)
         followed = self._followed[context]
@@ -56,6 +60,7 @@ class Lookup:
 
     def scan_uncalled(self, text: str, position: int, context: Context) -> None:
         """Scans code that nothing calls: a class that is incomplete there may stay incomplete."""
+        self.scanned.append(text)
         for use in uses_in(text):
             found = self._symbols.find_path(context.scope, use.spelling()) if use.is_free() else []
             declarations = [d for symbol in found for d in self._symbols.declarations(symbol)]
@@ -95,7 +100,9 @@ class Lookup:
             self._facts.keep(self._symbols.declarations(symbol)[0])  # so that the name exists
 
     def _offer(self, declaration: Declaration, by_parameters: bool) -> None:
-        if (by_parameters or declaration.head.arguments) and not declaration.used:
+        if opaque.may_be_opaque(declaration, self._symbols):
+            self.pointed_at.append(declaration)
+        elif (by_parameters or declaration.head.arguments) and not declaration.used:
             required = self._symbols.required_types(declaration, by_parameters)
             self._facts.keep_when(declaration, required)
         else:

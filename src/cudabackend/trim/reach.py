@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from . import device, heads, roots
+from . import device, heads, opaque, roots
 from .declarations import Declaration, Unit
 from .facts import Condition, Facts
 from .heads import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, OPERATOR, UNKNOWN, VARIABLE
@@ -59,6 +59,14 @@ class Reach:
             self._scan_whole(declaration)
         while facts.unvisited:
             self._visit(facts.unvisited.pop())
+            if not facts.unvisited:
+                self._complete_structs()
+
+    def _complete_structs(self) -> None:
+        kept_code = "\n".join(self._lookup.scanned)
+        for struct in self._lookup.pointed_at:
+            if not struct.used and opaque.needs_layout(struct, self._unit, kept_code):
+                self._facts.keep(struct)
 
     def release(self) -> None:
         """Breaks the cycles through this object, so that no garbage collection is needed."""

@@ -26,7 +26,7 @@ class Symbols:
         self.by_name: defaultdict[str, dict[Namespace, list[Declaration]]] = defaultdict(dict)
         self.operators: defaultdict[Namespace, list[Declaration]] = defaultdict(list)
         self.defined_outside: defaultdict[Symbol, set[str]] = defaultdict(set)
-        self._probed = any(_PROBE.search(self._code, d.start, d.end) for d in unit.project)
+        self.is_probed = any(_PROBE.search(self._code, d.start, d.end) for d in unit.project)
         self._project_names = {declaration.head.name for declaration in unit.project}
         self._converts: dict[Declaration, bool] = {}
 
@@ -112,9 +112,9 @@ class Symbols:
                 exact += [symbols, *self._in_arguments(pattern.arguments, scope, variables)]
             else:
                 convertible += symbols
-        if convertible and not exact and head.kind == heads.OPERATOR and not self._probed:
+        if convertible and not exact and head.kind == heads.OPERATOR and not self.is_probed:
             exact = [convertible]
-        if head.kind == FUNCTION and not exact and not self._probed:
+        if head.kind == FUNCTION and not exact and not self.is_probed:
             exact = self._behind_only_parameter(declaration, text, scope)
         return required + exact
 

@@ -22,6 +22,8 @@ _LITERAL_OR_DIRECTIVE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _MARKER = re.compile(r'# \d+ "(.*)"([ \d]*)$')
+_PLAIN_MARKER = re.compile(r'# \d+ ".*"(?: 3)?(?: 4)?')
+_DIAGNOSTIC = "#pragma GCC diagnostic "
 _BRACE = re.compile(r"[{}]")
 # These apply to the construct that follows them, so they go when it goes.
 _ATTACHED_PRAGMA = re.compile(
@@ -90,16 +92,43 @@ class Preprocessed:
         position = 0
         for start, end, replacement in ranges:
             pieces += text[position:start], replacement
-            for index in range(bisect_left(starts, start), bisect_left(starts, end)):
-                directive = directives[index]
-                pieces.append("\n" * text.count("\n", start, starts[index]))
-                if directive[1:2] == " " or not _ATTACHED_PRAGMA.match(directive):
-                    pieces.append(directive)
+            first, last = bisect_left(starts, start), bisect_left(starts, end)
+            for index in self._still_acting(first, last) if first < last else ():
+                is_marker = directives[index][1:2] == " "
+                # A marker sets the line anew, so the lines before it need no counting.
+                pieces += (
+                    "\n" * (is_marker or text.count("\n", start, starts[index])),
+                    directives[index],
+                )
                 start = starts[index]
             pieces.append("\n" * text.count("\n", start, end) or " ")
             position = end
         pieces.append(text[position:])
         return "".join(pieces)
+
+    def _still_acting(self, first: int, last: int) -> list[int]:
+        """Which of these directives affect later code, when all the code among them is gone."""
+        directives = self._directives
+        acting: list[int] = []
+        pushes: list[int] = []
+        for index in range(first, last):
+            directive = directives[index]
+            if directive[1:2] == " ":
+                # Only a marker that enters or leaves a file outlasts the next one.
+                if acting and _PLAIN_MARKER.fullmatch(directives[acting[-1]]):
+                    acting.pop()
+            elif _ATTACHED_PRAGMA.match(directive):
+                continue
+            elif directive == f"{_DIAGNOSTIC}push":
+                pushes.append(index)
+            elif directive == f"{_DIAGNOSTIC}pop" and pushes:
+                since = bisect_left(acting, pushes.pop())
+                acting[since:] = [
+                    n for n in acting[since:] if not directives[n].startswith(_DIAGNOSTIC)
+                ]
+                continue
+            acting.append(index)
+        return acting
 
 
 def _pair_braces(code: str) -> dict[int, int]:
