@@ -1,0 +1,99 @@
+"""From a project's folder to its new pyproject.toml, and a list of what is not in it."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from ... import files
+from ...config.project import load_project, read_document, table_in
+from ...facts import Facts
+from ...messages import BuildError, ConfigError
+from ...toolchains.programs import Environment
+from ...toolchains.python import describe_python
+from .branches import branches_in
+from .compile_table import compile_table
+from .contents import file_keys
+from .document import new_text
+from .extensions import shorten_sources, sources_of
+from .keys import Keys, has_device_code
+from .machines import find_cuda
+from .metadata import Metadata
+from .recording import Note, RecordedExtension, Recording
+from .running import SetupFailed, run_setup
+
+
+@dataclass(frozen=True)
+class Migration:
+    text: str
+    notes: list[Note]
+
+
+def stated_project(root: Path) -> Keys | None:
+    """[project] as it stands, once it is clear that there is something to migrate."""
+    if not (root / "setup.py").is_file():
+        raise BuildError(f"there is no setup.py in {root}; name the folder that holds it")
+    document = read_document(root) if (root / "pyproject.toml").exists() else {}
+    if table_in(document):
+        raise BuildError(
+            f"{root / 'pyproject.toml'} already has [tool.cudabackend]; "
+            "to migrate again, go back to the file as it was before"
+        )
+    return document.get("project")
+
+
+def migrate(root: Path, stated: Keys | None, environment: Environment) -> Migration:
+    with tempfile.TemporaryDirectory(prefix="cudabackend-migrate-") as folder:
+        scratch = Path(folder).resolve()
+        cuda = find_cuda(environment, scratch)
+        recording = run_setup(root, cuda, environment, scratch / "with-cuda")
+        without = _run_without_cuda(root, recording, environment, scratch / "without-cuda")
+    notes = [*recording.notes, *branches_in(root / "setup.py")]
+    table = compile_table(root, recording, without, cuda, describe_python(environment), notes)
+    compiled = {source for keys in table["extensions"].values() for source in sources_of(keys)}
+    shorten_sources(root, table["extensions"])
+    project, version_file = Metadata(root, recording, notes).project(stated)
+    table |= {"version": {"file": version_file}} if version_file else {}
+    if without and without.metadata.get("install_requires") != recording.metadata.get(
+        "install_requires"
+    ):
+        message = "the dependencies differ without CUDA; the result holds those with it"
+        notes.append(Note(message, recording.keyword_lines.get("install_requires", 0)))
+    old = files.read_text(root / "pyproject.toml")
+
+    def load(more: Keys) -> Facts:
+        return _load(root, new_text(old, project, table | more))
+
+    table |= file_keys(recording, compiled, load, notes)
+    load({})
+    return Migration(new_text(old, project, table), notes)
+
+
+def _run_without_cuda(
+    root: Path, with_cuda: Recording, environment: Environment, scratch: Path
+) -> Recording | None:
+    """None if setup.py insists on CUDA, or has no use for it."""
+    if not any(_needs_cuda(extension) for extension in with_cuda.extensions):
+        return None
+    try:
+        return run_setup(root, None, environment, scratch)
+    except SetupFailed:
+        return None
+
+
+def _needs_cuda(extension: RecordedExtension) -> bool:
+    return (
+        extension.for_gpu or "cudart" in extension.libraries or has_device_code(extension.sources)
+    )
+
+
+def _load(root: Path, text: str) -> Facts:
+    try:
+        document = tomlkit.parse(text).unwrap()
+        return Facts(load_project(root, document, table_in(document), {}, {}))
+    except (ConfigError, TOMLKitError) as error:
+        raise BuildError(f"what setup.py declares makes no valid pyproject.toml: {error}") from None
