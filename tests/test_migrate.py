@@ -324,6 +324,7 @@ def test_the_wheel_equals_that_of_setuptools(legacy, tmp_path):
         n for n in theirs if ".dist-info/" not in n
     }
     assert result.table["version"] == {"file": "VERSION"}
+    assert result.place_of("bin/tool is installed as it is") == ("setup.py", 10)
     assert result.table["wheel"]["exclude"] == [
         "src/pkg/data/*.raw",
         "src/pkg/notes.md",
@@ -404,7 +405,9 @@ def test_lists_what_it_cannot_carry_over(legacy):
     project.write(
         "helper.py", "import os\nos.getenv('OWN')\ndef flag(name): return os.getenv(name)\n"
     )
+    project.write("setup.cfg", "[build_ext]\ninplace = 1\nswig_opts = -c++\n")
     result = Migrated(project)
+    assert result.place_of("swig_opts") == ("setup.cfg",)
     assert result.place_of("variable FAST") == ("setup.py", 5)
     assert result.place_of("variable NEVER_READ") == ("setup.py", 5)
     assert result.place_of("variable OWN") == ("helper.py", 2)
@@ -415,7 +418,7 @@ def test_lists_what_it_cannot_carry_over(legacy):
     assert result.place_of("rust_extensions") == ("setup.py", 14)
     assert result.place_of("by_cmake is left out") == ("setup.py", 15)
     assert result.place_of("n.f90") == ("setup.py", 15)
-    assert len(result.notes) == 10
+    assert len(result.notes) == 11
 
 
 def test_setup_py_neither_litters_nor_fetches_nor_builds(legacy, tmp_path):
@@ -428,7 +431,7 @@ def test_setup_py_neither_litters_nor_fetches_nor_builds(legacy, tmp_path):
             os.remove("pkg/old.py")
             subprocess.check_call(["make", "all"])
             os.system("git tag added; git commit --allow-empty -m more")
-            subprocess.check_call("git tag added".split())
+            subprocess.check_call(["bash", "-c", "git tag added"])
             try:
                 urllib.request.urlopen("http://127.0.0.1:{server.getsockname()[1]}", timeout=1)
             except OSError:

@@ -57,7 +57,7 @@ def _save(path: Path, text: str) -> None:
 
 def _by_message(notes: list[Note]) -> list[dict[str, Any]]:
     lines: dict[tuple[str, str], list[int]] = {}
-    for note in sorted(set(notes), key=lambda note: (note.file, note.line, note.message)):
+    for note in sorted(set(notes), key=lambda n: (n.file != "setup.py", n.file, n.line, n.message)):
         lines.setdefault((note.file, note.message), []).extend([note.line] if note.line else [])
     return [{"file": file, "lines": at, "message": text} for (file, text), at in lines.items()]
 

@@ -90,6 +90,11 @@ def _outside_packages(recording: Recording, facts: Facts, notes: list[Note]) -> 
     lines = recording.keyword_lines
     message = f"scripts and data_files go to {folder} in wheel.map; change it with the version"
     notes.append(Note(message, lines.get("scripts") or lines.get("data_files", 0)))
+    notes += [
+        Note(f"{source} is installed as it is, so make it executable", lines.get("scripts", 0))
+        for source, target in recording.data_files.items()
+        if target.startswith("scripts/") and not os.access(facts.root / source, os.X_OK)
+    ]
     return {
         source: f"{folder}/{target}"
         for source, target in recording.data_files.items()

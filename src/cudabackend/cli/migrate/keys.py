@@ -29,6 +29,8 @@ _FRAMEWORK_MACROS = re.compile(
     r"|PYBIND11_(?:COMPILER_TYPE|STDLIB|BUILD_ABI)"
     r"|PADDLE_WITH_(?:CUDA|CUSTOM_KERNEL)|PADDLE_EXTENSION_NAME|EIGEN_USE_GPU"
 )
+_PYTHON_ABI = re.compile(r"-DPy_LIMITED_API=0x0?(3)([0-9a-fA-F]{2})")
+_TORCH_ABI = re.compile(r"-DTORCH_TARGET_VERSION=0x0?([1-9])([0-9a-fA-F]{2})")
 _RELAXED = "--expt-relaxed-constexpr"
 _GPU_LIBRARIES = ("cudart", "c10_cuda", "torch_cuda")
 _TORCH_LIBRARIES = ("c10", "torch", "torch_cpu", "torch_python")
@@ -49,6 +51,7 @@ class Translator:
     def keys(self, extension: RecordedExtension) -> Keys:
         sources = [self._paths.spell(s) for s in extension.sources if not s.endswith(_HEADERS)]
         on_device = has_device_code(sources)
+        on_host = any(not has_device_code([source]) for source in sources)
         host = sort_compile_flags(extension.host_flags, for_nvcc=False)
         nvcc = sort_compile_flags(extension.nvcc_flags if on_device else [], for_nvcc=True)
         link = sort_link_flags(extension.link_flags)
@@ -60,7 +63,7 @@ class Translator:
         keys |= self._host_flags(extension, sources, self._spelt(host.others))
         keys |= {
             "nvcc-flags": self._spelt(nvcc.others),
-            "openmp": host.openmp or nvcc.openmp or link.openmp,
+            "openmp": (host.openmp and on_host) or nvcc.openmp or link.openmp,
             "rdc": nvcc.rdc or extension.device_link,
             "archs": self._architectures(extension, nvcc),
             "suffix": ".so" if extension.bare_suffix and self._framework != "paddle" else "",
@@ -99,8 +102,8 @@ class Translator:
             if flag[0].startswith("-D") and (flag[0] in to_nvcc or not self._uses_nvcc)
         ]
         defines = [*extension.defines, *(flag[0][2:] for flag in for_all)]
-        everywhere = [*defines, *(flag[0][2:] for flag in host.others if flag[0].startswith("-D"))]
-        keys = _abi_keys(everywhere, extension.limited_api, self._framework)
+        options = [*(f"-D{d}" for d in defines), *(f[0] for f in (*host.others, *nvcc.others))]
+        keys = self._abis(options, extension)
         spoken_for = [*for_all, *(f for f in (*host.others, *nvcc.others) if self._goes(f[0]))]
         undefined = [(f"-U{macro}",) for macro in NO_HALF_MACROS]
         if self._framework == "torch" and all(flag in nvcc.others for flag in undefined):
@@ -114,16 +117,26 @@ class Translator:
     def _goes(self, option: str) -> bool:
         """Whether the backend gives this flag anyway, or it undefines what nothing defines."""
         macro = spelling.macro_name(option[2:]) if option.startswith(("-D", "-U")) else ""
-        if option.startswith("-D") and macro == "Py_LIMITED_API":
-            return True
         if self._framework == "none":
-            return False
+            return bool(_PYTHON_ABI.match(option))
         if option.startswith("-U"):
             return macro.startswith("__CUDA_NO_") and macro not in NO_HALF_MACROS
-        return bool(_FRAMEWORK_MACROS.fullmatch(macro)) or (
-            self._framework == "torch"
-            and (macro in (*NO_HALF_MACROS, "TORCH_TARGET_VERSION") or option == _RELAXED)
+        is_torchs = macro in NO_HALF_MACROS or option == _RELAXED or _TORCH_ABI.match(option)
+        return bool(
+            _PYTHON_ABI.match(option)
+            or _FRAMEWORK_MACROS.fullmatch(macro)
+            or (self._framework == "torch" and is_torchs)
         )
+
+    def _abis(self, options: list[str], extension: RecordedExtension) -> Keys:
+        def version(pattern: re.Pattern[str]) -> str:
+            found = next(filter(None, map(pattern.match, options)), None)
+            return f"{found[1]}.{int(found[2], 16)}" if found else ""
+
+        return {
+            "python-abi": version(_PYTHON_ABI) or extension.limited_api,
+            "torch-abi": version(_TORCH_ABI) if self._framework == "torch" else "",
+        }
 
     def _standard(self, host: Sorted, nvcc: Sorted) -> Keys:
         """`cxx-standard` is a minimum, so an older or a GNU standard stays a flag."""
@@ -189,13 +202,3 @@ class Translator:
                 for path in keys[name]
                 if os.path.isabs(path)
             ]
-
-
-def _abi_keys(defines: list[str], limited_api: str, framework: str) -> Keys:
-    text = "\n".join(defines)
-    python = re.search(r"^Py_LIMITED_API=0x0?3([0-9a-f]{2})", text, re.I | re.M)
-    torch = re.search(r"^TORCH_TARGET_VERSION=0x0?([1-9])([0-9a-f]{2})", text, re.I | re.M)
-    return {
-        "python-abi": f"3.{int(python[1], 16)}" if python else limited_api,
-        "torch-abi": f"{torch[1]}.{int(torch[2], 16)}" if torch and framework == "torch" else "",
-    }

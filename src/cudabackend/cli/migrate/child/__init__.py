@@ -77,5 +77,7 @@ def _failure(error: Exception, root: str) -> str:
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     failure = f"{_place(error, root)} failed with {type(error).__name__}: {text}"
     if isinstance(error, ModuleNotFoundError):
-        failure += f"\nInstall what setup.py imports for {sys.executable}."
+        # setuptools no longer has this module, which many older setup.py files import.
+        what = "'setuptools<81'" if error.name == "pkg_resources" else "what setup.py imports"
+        failure += f"\nInstall {what} for {sys.executable}."
     return failure

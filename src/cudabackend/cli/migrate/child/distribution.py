@@ -19,7 +19,7 @@ _METADATA = (
 _OPTIONS = ("python_requires", "install_requires", "extras_require", "entry_points")
 _CARRIED = (
     "packages package_dir py_modules package_data exclude_package_data include_package_data "
-    "scripts data_files ext_modules ext_package include_dirs cmdclass license_file"
+    "scripts data_files ext_modules ext_package include_dirs cmdclass options license_file"
 ).split()
 # These mean nothing to a wheel, or only to setuptools.
 _OBSOLETE = "zip_safe setup_requires tests_require test_suite platforms script_args".split()
@@ -39,7 +39,7 @@ def describe(keywords: dict[str, Any], recording: Recording, watcher: Watcher) -
         if name not in known and value
     ]
     # A plug-in that owns an unknown keyword might start its own build.
-    accepted = {name: keywords[name] for name in keywords if name in {*known, "options"}}
+    accepted = {name: keywords[name] for name in keywords if name in {*known, "use_scm_version"}}
     commands = dict(accepted.pop("cmdclass", None) or {})
     distribution = import_module("setuptools").Distribution({**accepted, "script_name": "setup.py"})
     distribution.parse_config_files()
@@ -49,6 +49,7 @@ def describe(keywords: dict[str, Any], recording: Recording, watcher: Watcher) -
     if discover := getattr(distribution, "set_defaults", None):
         discover()
     recording.notes += _custom_commands(commands, syntax, lines.get("cmdclass", call_line))
+    recording.notes += _build_options(distribution, lines.get("options", 0))
     recording.metadata = _metadata(distribution)
     describe_extensions(distribution, commands.get("build_ext"), recording)
     _describe_files(distribution, recording)
@@ -64,15 +65,28 @@ def _custom_commands(commands: dict[str, Any], syntax: ast.AST, line: int) -> li
     classes = {n.name: n.lineno for n in ast.walk(syntax) if isinstance(n, ast.ClassDef)}
     notes = []
     for command, kind in commands.items():
+        # A function that makes the command may stand in for its class.
+        made_by = getattr(kind, "func", kind)
         own = [
-            base.__name__
-            for base in getattr(kind, "__mro__", ())
+            getattr(base, "__name__", command)
+            for base in getattr(made_by, "__mro__", [made_by])
             if not f"{base.__module__}.".startswith((*_COMMANDS_OF_FRAMEWORKS, "builtins.", "abc."))
         ]
         if own:
             message = f"the custom {command} command ({own[0]}) is not carried over"
             notes.append(Note(message, classes.get(own[0], line)))
     return notes
+
+
+def _build_options(distribution: Any, line: int) -> list[Note]:
+    return [
+        Note(
+            f"build_ext's option {name} is not carried over",
+            *((0, origin) if origin == "setup.cfg" else (line,)),
+        )
+        for name, (origin, _) in distribution.get_option_dict("build_ext").items()
+        if name not in ("inplace", "parallel")
+    ]
 
 
 def _metadata(distribution: Any) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def describe_extensions(distribution: Any, command: Any, recording: Recording) -
     owners = {base.__module__.partition(".")[0] for base in type(builder).__mro__}
     framework = next((name for name in ("torch", "paddle") if name in owners), "none")
     for extension in distribution.ext_modules or ():
-        name = ".".join(filter(None, (distribution.ext_package, extension.name)))
+        name = ".".join(filter(None, (distribution.ext_package, extension.name))).replace("/", ".")
         line = getattr(extension, "migrate_line", 0)
         flags = extension.extra_compile_args or []
         if not isinstance(flags, dict):

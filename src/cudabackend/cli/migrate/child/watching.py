@@ -23,7 +23,7 @@ _READING_GIT = (
     r"|symbolic-ref(?: --?\w+)* HEAD|(?:branch|tag) --(?:show-current|points-at|contains|list)"
 )
 _FETCHES_OR_BUILDS = re.compile(
-    r"(?:^|[;&|(\n]\s*)(?:\S*/)?(?:"
+    r"(?:^|[;&|(\n]\s*|\bsh -c '?|\bbash -c '?)(?:\S*/)?(?:"
     r"(?:pip[\d.]*|uv|conda|apt|apt-get|sudo|curl|wget|cmake|make|ninja|meson|bazel|cargo)\s"
     r"(?!--version)"
     r"|python[\d.]*\s+(?:-m\s*pip|\S*setup\.py)\s"
