@@ -68,7 +68,7 @@ def launcher(subject, options):
     (folder / "c++").chmod(0o755)
     variables = {
         "CXX": f"{folder}/c++",
-        "PYTORCH_NVCC": f"{name} {TOOLKIT.nvcc}",
+        "PYTORCH_NVCC": f"{name} {TOOLKIT.compiler}",
         "CCACHE_DIR": f"{folder}/cache",
         "SCCACHE_DIR": f"{folder}/cache",
         "SCCACHE_SERVER_UDS": f"{folder}/socket",

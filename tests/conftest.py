@@ -11,9 +11,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_OUTSIDE = (
-    "CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAX_JOBS CUDAARCHS SOURCE_DATE_EPOCH MPI_HOME".split()
-)
+_OUTSIDE = "ROCM_HOME ROCM_PATH HIP_PATH HIP_PLATFORM CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAX_JOBS CUDAARCHS SOURCE_DATE_EPOCH MPI_HOME".split()
 
 
 def pytest_collection_modifyitems(items):
@@ -35,6 +33,7 @@ def own_environment(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUDABACKEND_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0")
+    monkeypatch.setenv("PYTORCH_ROCM_ARCH", "gfx90a")
 
 
 @pytest.fixture

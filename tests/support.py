@@ -69,13 +69,14 @@ def conda_prefix(name, *packages):
     return prefix
 
 
-def fake_torch(site, version, cuda=None):
+def fake_torch(site, version, cuda=None, hip=None):
     """The files that the backend reads, for a torch that cannot be installed beside the real one."""
     write(
-        site / "torch/version.py", f"__version__ = {version!r}\ncuda: str = {cuda!r}\nhip = None\n"
+        site / "torch/version.py",
+        f"__version__ = {version!r}\ncuda: str = {cuda!r}\nhip = {hip!r}\n",
     )
     write(site / "torch/__init__.py", "from . import version\nfrom .version import __version__\n")
-    for name in ("include", "lib", "share"):
+    for name in ("include", "lib", "share", "utils"):
         (site / "torch" / name).symlink_to(TORCH.root / name)
     return site
 

@@ -63,7 +63,9 @@ def test_with_no_gpu_and_no_list_the_default_is_printed(cuda, tmp_path, capsys):
     assert chosen(cuda, **variables).startswith("7.5 8.0 9.0 10.0")
     assert "(from nvcc's major architectures, as no GPU is visible)" in capsys.readouterr().out
     cuda.change(framework="torch")
-    assert chosen(cuda, **variables) == archs.describe(archs.with_ptx(TORCH.cuda_archs))
+    assert chosen(cuda, **variables) == " ".join(
+        archs.spelt(archs.with_ptx(archs.read(TORCH.archs)))
+    )
     assert chosen(cuda, {"cuda-archs": "native"}, **variables) == chosen(cuda, **variables)
 
 
@@ -101,7 +103,7 @@ def test_only_a_real_architecture_flag_replaces_ours(cuda, flags, expected):
 )
 def test_what_is_printed_can_be_read_back(pairs):
     listed = sorted(arch._replace(ptx=ptx) for arch, ptx in pairs)
-    for spelling in (archs.describe(listed).split(), archs.cmake_list(listed).split(";")):
+    for spelling in (archs.spelt(listed), archs.cmake_list(listed).split(";")):
         assert archs.parse_archs(spelling, "test", SUPPORTED, list) == listed
 
 

@@ -41,7 +41,7 @@ SOURCES = {
 
 
 def front_ends(project, tmp_path, settings):
-    script(tmp_path / "cuda/bin/nvcc", f'echo "$@" > {tmp_path}/last; exec {TOOLKIT.nvcc} "$@"')
+    script(tmp_path / "cuda/bin/nvcc", f'echo "$@" > {tmp_path}/last; exec {TOOLKIT.compiler} "$@"')
     built = project.build(settings, CUDA_HOME=tmp_path / "cuda")
     return built, " ".join(
         sorted(set(re.findall(r"arch=compute_(\d+)", (tmp_path / "last").read_text())))

@@ -98,4 +98,4 @@ def test_a_conda_toolkit_of_another_major_version(cuda):
     )
     assert built.call("import plain; print(plain.answer())") == "42"
     cuda.change(framework="torch")
-    assert "torch was built with CUDA 13" in cuda.error(CUDA_HOME=prefix)
+    assert "the framework was built with CUDA 13" in cuda.error(CUDA_HOME=prefix)

@@ -96,7 +96,7 @@ def test_a_response_file_and_a_static_library(plain, tmp_path):
 
 def test_a_compiler_or_toolkit_replaced_in_place(cuda, tmp_path):
     compiler = script(tmp_path / "g++", f'exec {shutil.which("g++")} -DANSWER=10 "$@"')
-    nvcc = script(tmp_path / "cuda/bin/nvcc", f'exec {TOOLKIT.nvcc} "$@" # one')
+    nvcc = script(tmp_path / "cuda/bin/nvcc", f'exec {TOOLKIT.compiler} "$@" # one')
     variables = {"CXX": compiler, "CUDA_HOME": tmp_path / "cuda"}
     assert answer(cuda.build(**variables)) == 10
     replace_quietly(nvcc, "one", "two")

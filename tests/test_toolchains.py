@@ -15,7 +15,7 @@ GXX = shutil.which("g++")
 
 def other_major(folder):
     """The real nvcc, passed off as CUDA 11."""
-    body = f'case "$1" in --version) echo "release 11.8, V11.8.89";; *) exec {TOOLKIT.nvcc} "$@";; esac'
+    body = f'case "$1" in --version) echo "release 11.8, V11.8.89";; *) exec {TOOLKIT.compiler} "$@";; esac'
     return script(folder / "bin/nvcc", body)
 
 
@@ -47,7 +47,8 @@ def test_the_toolkit_that_matches_torch_wins_unless_the_user_chose(tmp_path):
     old = other_major(tmp_path / "old")
     assert find(PATH=f"{old.parent}:{TOOLKIT.root}/bin:/usr/bin").version == TOOLKIT.version
     with pytest.raises(
-        BuildError, match=rf"CUDA 11.8 \({old}, from CUDA_HOME\): torch was built with CUDA 13"
+        BuildError,
+        match=rf"CUDA 11.8 \({old}, from CUDA_HOME\): the framework was built with CUDA 13",
     ):
         find(CUDA_HOME=tmp_path / "old")
 

@@ -312,7 +312,7 @@ def test_the_comparison_can_fail(cuda, tmp_path, monkeypatch):
     # An nvcc that gives the untrimmed compile another macro, as a fault in trimming might.
     script(
         tmp_path / "odd/bin/nvcc",
-        f'case "$*" in *-MD*) set -- -DVALUE=2 "$@";; esac; exec {TOOLKIT.nvcc} "$@"',
+        f'case "$*" in *-MD*) set -- -DVALUE=2 "$@";; esac; exec {TOOLKIT.compiler} "$@"',
     )
     monkeypatch.setenv("CUDA_HOME", str(tmp_path / "odd"))
     cuda.write(
@@ -326,7 +326,7 @@ def test_the_comparison_can_fail(cuda, tmp_path, monkeypatch):
 
 def test_a_file_that_needs_the_full_headers_gets_them_and_is_remembered(cuda, tmp_path):
     # No known source compiles in full but not trimmed, so this nvcc refuses trimmed text.
-    body = f'case "$*" in *__CUDA_RUNTIME_H__*) echo x >> {tmp_path}/tries; echo "error: played" ; exit 1;; esac; exec {TOOLKIT.nvcc} "$@"'
+    body = f'case "$*" in *__CUDA_RUNTIME_H__*) echo x >> {tmp_path}/tries; echo "error: played" ; exit 1;; esac; exec {TOOLKIT.compiler} "$@"'
     script(tmp_path / "odd/bin/nvcc", body)
     first = cuda.build(CUDA_HOME=tmp_path / "odd")
     assert "csrc/kernel.cu needed the full headers" in first.output

@@ -15,12 +15,12 @@ from .config.settings import Given
 from .dist import metadata
 from .dist.contents import Contents, shipped_folders, wheel_contents
 from .facts import Facts, requirements
-from .facts.findings import NoFramework
+from .facts.framework import NoFramework
 from .messages import say, warn
 from .plan.steps import Plan
 from .plan.summary import summary
-from .toolchains.cuda import NoToolkit
 from .toolchains.python import require_supported_platform
+from .toolchains.toolkit import NoToolkit
 
 
 class Pipeline:

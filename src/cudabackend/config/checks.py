@@ -18,7 +18,15 @@ _NEEDS = {
     "cmake": ("args", "targets", "install"),
     "run": ("inputs",),
 }
-_WHOLE_EXTENSION_KEYS = ("sources", "exclude", "use", "link_flags", "libraries", "library_dirs")
+_WHOLE_EXTENSION_KEYS = (
+    "sources",
+    "exclude",
+    "hipify_exclude",
+    "use",
+    "link_flags",
+    "libraries",
+    "library_dirs",
+)
 
 
 def problems_in(config: Config, project: dict[str, Any]) -> Iterator[str]:

@@ -19,14 +19,16 @@ def key(doc: str, default: Any = (), variables: tuple[str, ...] = ()) -> Any:
 @dataclass(frozen=True)
 class CompileKeys:
     sources: v.Patterns = key(
-        "Files to compile: `.c`, `.cc`, `.cpp`, `.cxx`, `.cu`. Each glob must match"
+        "Files to compile: `.c`, `.cc`, `.cpp`, `.cxx`, `.cu`, `.hip`. Each glob must match"
     )
     exclude: v.Patterns = key("Sources to leave out")
     include_dirs: Texts = key("Folders to search for headers")
     defines: tuple[v.Define, ...] = key('Macros for every compiler: `"A"`, `"B=1"`')
     cxx_flags: Texts = key("Flags for C++ sources")
     c_flags: Texts = key("Flags for C sources")
-    nvcc_flags: Texts = key("Flags for CUDA sources")
+    nvcc_flags: Texts = key("Flags for device code in a CUDA build")
+    hipcc_flags: Texts = key("Flags for device code in a ROCm build")
+    hipify_exclude: v.Patterns = key("Sources and headers that a ROCm build must not translate")
     link_flags: Texts = key("Flags for the link")
     libraries: Texts = key('Libraries to link: `"nccl"` finds `libnccl.so`, `.so.2` or `.a`')
     library_dirs: Texts = key("Folders to search for libraries")
@@ -125,7 +127,12 @@ class Settings:
     cuda_archs: v.Words = key(
         "Default: the visible GPUs, else the framework's list, else nvcc's major architectures",
         (),
-        ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"),
+        ("TORCH_CUDA_ARCH_LIST", "PADDLE_CUDA_ARCH_LIST", "CUDAARCHS"),
+    )
+    rocm_archs: v.Words = key(
+        "Default: the visible GPUs, else the framework's list, else the current architectures",
+        (),
+        ("PYTORCH_ROCM_ARCH",),
     )
     build_dir: v.Text = key("Kept between builds. Default: `build/cudabackend-<python>`", "")
     cache: v.Switch = key("Reuse objects from earlier builds, in any folder", True)
@@ -141,7 +148,7 @@ class Settings:
 @dataclass(frozen=True)
 class ProjectKeys:
     framework: v.FrameworkName = key(
-        '`"none"` is plain C, C++ or CUDA with Python\'s headers', "torch"
+        '`"none"` is plain C, C++, CUDA or HIP with Python\'s headers', "torch"
     )
     packages: Texts | None = key(
         "Package folders to ship. Default: those named like the project or its extensions, "
@@ -159,10 +166,10 @@ class ProjectKeys:
     requires: tuple[v.Condition, ...] = key("Conditions that must hold")
     submodules: Texts = key("Folders that must not be empty")
     pin_framework: v.Switch = key(
-        'Require the torch that was built against; needs `dynamic = ["dependencies"]`', False
+        'Require the version that was built against; needs `dynamic = ["dependencies"]`', False
     )
     check_framework: v.Switch = key(
-        "Importing an extension under another torch explains itself", True
+        "Importing an extension under another version of it explains itself", True
     )
     check_module: v.Text = key("Also offer that check as a module of this name", "")
     configure: v.Text = key("A Python file whose `configure(table, facts)` edits this table", "")

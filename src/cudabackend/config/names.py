@@ -9,13 +9,13 @@ from ..messages import did_you_mean
 from .model import Config
 
 FACTS = {
-    "gpu": "True for a CUDA build",
+    "gpu": "True for a CUDA or ROCm build",
     "cuda": "The toolkit's version; absent unless this is a CUDA build",
-    "rocm": "Always absent",
+    "rocm": "HIP's version; absent unless this is a ROCm build",
     "torch": "torch's version; absent for another framework",
-    "paddle": "Always absent",
+    "paddle": "Paddle's version; absent for another framework",
     "python": "Python's version",
-    "archs": "The CUDA architectures, as in `'9.0a' in archs`",
+    "archs": "The architectures, as in `'9.0a' in archs` or `'gfx90a' in archs`",
     "platform": "`'linux'`",
     "machine": "`'x86_64'` or `'aarch64'`",
     "debug": "The `debug` setting",
@@ -28,6 +28,8 @@ PLACEHOLDERS = {
     "python": (*_VERSION, "executable", "include"),
     "torch": (*_VERSION, "dir", "include", "lib", "cmake"),
     "cuda": (*_VERSION, "dir", "nvcc", "archs"),
+    "rocm": (*_VERSION, "dir", "hipcc", "archs"),
+    "paddle": (*_VERSION, "dir", "include", "lib"),
 }
 RESERVED = {*PLACEHOLDERS, *FACTS, "options", "found"}
 

@@ -120,9 +120,9 @@ Define = Annotated[
 Suffix = Annotated[str, _matching(r"\.[\w.-]+", '".so"')]
 PythonAbi = Annotated[str, _matching(r"none|3\.[0-9]{1,2}", '"3.10" or "none"')]
 TorchAbi = Annotated[str, _matching(r"[0-9]{1,2}\.[0-9]{1,2}", '"2.10"')]
-FrameworkName = Annotated[str, _one_of("torch", "none")]
-Language = Annotated[str, _one_of("c", "c++", "cuda")]
-Gpu = Annotated[str, _one_of("auto", "cuda", "none")]
+FrameworkName = Annotated[str, _one_of("torch", "paddle", "none")]
+Language = Annotated[str, _one_of("c", "c++", "cuda", "hip")]
+Gpu = Annotated[str, _one_of("auto", "cuda", "rocm", "none")]
 
 
 def _condition(value: object) -> str:

@@ -66,7 +66,7 @@ def _pin(facts: Facts) -> list[str]:
     stable = [extension.torch_abi for extension in facts.config.extensions.values()]
     if stable and all(stable):
         return [f"torch>={max(stable, key=Version)}"]
-    return [f"{facts.framework.name}=={Version(facts.framework.version).public}"]
+    return [f"{facts.framework.distribution}=={Version(facts.framework.version).public}"]
 
 
 def dist_info(facts: Facts, also_required: Sequence[str] = ()) -> Contents:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import json
-import mmap
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from packaging.version import Version
 
 from .. import __version__, files
 from ..facts import Facts
-from ..plan.steps import Library, Plan
-from ..toolchains.cuda import dotted
+from ..frameworks import Library
+from ..plan.steps import Plan
+from ..toolchains.toolkit import dotted
 from .contents import Contents
 from .metadata import archive_stem
 
@@ -41,10 +38,10 @@ def build_record(plan: Plan, facts: Facts) -> Contents:
         record["framework"] = {
             "name": framework.name,
             "version": framework.version,
-            "cuda": dotted(framework.cuda or ()),
+            framework.gpu or "cuda": dotted(framework.gpu_version),
         }
     if any(library.on_gpu for library in plan.libraries):
-        record["cuda"] = dotted(facts.toolkit.version)
+        record[facts.gpu] = dotted(facts.toolkit.version)
         record["archs"] = plan.archs
     record["options"] = {
         name: value for name, value in facts.project.options.items() if not isinstance(value, str)
@@ -64,57 +61,9 @@ def build_record(plan: Plan, facts: Facts) -> Contents:
 
 
 def framework_files(libraries: Sequence[Library], contents: Contents, facts: Facts) -> Contents:
-    """A folder named like each importable library, which Python finds first and which loads it."""
-    config = facts.config
-    if config.framework != "torch":
-        return {}
+    def python_files() -> Iterator[tuple[str, bytes]]:
+        for path, content in contents.items():
+            if path.endswith(".py"):
+                yield path, files.read(content) if isinstance(content, Path) else content
 
-    def check(covered: Sequence[Library], library: str) -> bytes:
-        stable = [one.torch_abi for one in covered]
-        built = {
-            "project": facts.project.metadata.name,
-            "torch": facts.framework.version,
-            "cuda": dotted(facts.framework.cuda or ())
-            if any(one.on_gpu for one in covered)
-            else "",
-            "torch_abi": max(stable, key=Version) if stable and all(stable) else "",
-            "library": library,
-        }
-        return shipped_module("framework_check", "BUILT", built)
-
-    checks: Contents = {}
-    if config.check_module:
-        checks[config.check_module.replace(".", "/") + ".py"] = (
-            check(libraries, "") if libraries else b""
-        )
-    if config.check_framework and not _looks_for_libraries_itself(contents):
-        for library in libraries:
-            path = library.name.replace(".", "/")
-            is_taken = f"{path}.py" in contents or f"{path}/__init__.py" in contents
-            if (
-                not is_taken
-                and not config.extensions[library.name].suffix
-                and _is_importable(library)
-            ):
-                checks[f"{path}/__init__.py"] = check(
-                    [library], os.path.basename(library.wheel_path)
-                )
-    return checks
-
-
-def _looks_for_libraries_itself(contents: Contents) -> bool:
-    """`find_spec(name).origin` would give such a package our file in place of its library."""
-    sources = (
-        files.read(c) if isinstance(c, Path) else c
-        for path, c in contents.items()
-        if path.endswith(".py")
-    )
-    return any(b"find_spec" in source and b".origin" in source for source in sources)
-
-
-def _is_importable(library: Library) -> bool:
-    with (
-        open(library.file, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-    ):
-        return content.find(f"PyInit_{library.name.rpartition('.')[2]}\0".encode()) >= 0
+    return {**facts.framework.wheel_files(libraries, facts.project, python_files)}

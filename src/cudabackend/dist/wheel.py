@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from .. import __version__, files
 from ..facts import Facts
-from ..plan.steps import Library
+from ..frameworks import Library
 from .contents import Contents, file_mode, open_content, require_text_names
 from .metadata import archive_stem, archive_time
 

@@ -18,6 +18,7 @@ from ..toolchains.programs import ask
 from . import graph
 from .context import Context
 from .folder import backend_digest, store_folder, write_step_script
+from .hipify import translate
 from .inputs import Inputs
 from .job import Job
 from .ninja import run_ninja
@@ -27,14 +28,16 @@ from .store import Store, key_of
 # Variables that compilers read by themselves.
 _COMPILER_VARIABLES = (
     "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH COMPILER_PATH GCC_EXEC_PREFIX NVCC_CCBIN "
-    "CUDAFE_FLAGS PTXAS_FLAGS INCLUDES SYSTEM_INCLUDES CCC_OVERRIDE_OPTIONS SOURCE_DATE_EPOCH"
+    "CUDAFE_FLAGS PTXAS_FLAGS INCLUDES SYSTEM_INCLUDES CCC_OVERRIDE_OPTIONS SOURCE_DATE_EPOCH "
+    "HIPCC_COMPILE_FLAGS_APPEND HIP_COMPILE_CXX_AS_HIP HIP_CLANG_HCC_COMPAT_MODE HIP_INCLUDE_PATH"
 ).split()
 _FEWER_COLLECTIONS = "--param=ggc-min-heapsize=600000"  # KiB before gcc collects its garbage
-_LINKER_VARIABLES = ("LIBRARY_PATH", "LD_RUN_PATH")
+_LINKER_VARIABLES = ("LIBRARY_PATH", "LD_RUN_PATH", "HIPCC_LINK_FLAGS_APPEND")
 
 
 def execute(plan: Plan, facts: Facts, lock: int) -> None:
     folder = facts.build_dir
+    translate(plan.translations, facts)
     context, jobs = _context(plan, facts)
     store = Store(context.store_dir)
     records = Records(context, store)
@@ -75,20 +78,9 @@ def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
     toolkit = facts.toolkit if any(library.on_gpu for library in plan.libraries) else None
     framework = facts.framework.root
     headers = {"python": facts.python.include_dirs[0]}
-    if toolkit:
-        headers |= {
-            f"cuda{index or ''}": folder for index, folder in enumerate(toolkit.include_dirs)
-        }
+    headers |= toolkit.header_places() if toolkit else {}
     if framework:
         headers |= {facts.framework.name: framework, "nvidia": framework.parent / "nvidia"}
-    library_dirs = list(map(str, headers.values()))
-    if toolkit:  # nvcc spells its own folders in its own way
-        library_dirs += (
-            [f"{toolkit.root}/bin/..", f"{toolkit.root}/targets", f"{toolkit.root}/include"]
-            if toolkit.root != Path("/usr")
-            else []
-        )
-        headers["toolkit"] = toolkit.root / "bin/.."
     remote_cores = _remote_cores(facts)
     return Context(
         root=str(facts.root),
@@ -98,14 +90,16 @@ def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
             name: str(folder)
             for name, folder in {**headers, "build": facts.build_dir, ".": facts.root}.items()
         },
-        library_dirs=library_dirs,
-        system_dirs=list(facts.host.system_include_dirs),
+        library_dirs=list(map(str, headers.values())),
+        system_dirs=[*facts.host.system_include_dirs, *(toolkit.system_dirs if toolkit else ())],
+        variables=toolkit.variables if toolkit else {},
+        has_framework=bool(framework),
         launcher=facts.launcher,
         host_tuning=[_FEWER_COLLECTIONS] if facts.host.family == "gcc" else [],
         remote=remote_cores > 0,
         jobs=min(facts.jobs, resources.usable_cores()) if remote_cores else facts.jobs,
         memory=facts.config.memory or resources.usable_memory(),
-        reproducible_flags=bool(toolkit and "--frandom-seed" in toolkit.help),
+        reproducible_flags=bool(toolkit and toolkit.can_seed_names()),
     ), facts.config.jobs or facts.jobs + remote_cores
 
 
@@ -131,7 +125,7 @@ def _files_named_in(flags: Sequence[str], inputs: Inputs) -> list[str]:
 
 
 def _job(step: Compile, facts: Facts, inputs: Inputs) -> Job:
-    programs = facts.host.programs + (facts.toolkit.programs if step.language == "cuda" else ())
+    programs = facts.host.programs + (facts.toolkit.programs if step.is_device_code else ())
     toolchain = key_of(
         backend_digest(),
         inputs.contents(programs).digest,
@@ -140,7 +134,7 @@ def _job(step: Compile, facts: Facts, inputs: Inputs) -> Job:
         [facts.environment.get(name, "") for name in _COMPILER_VARIABLES],
     )
     return Job(
-        step.language, step.source, list(step.compiler), list(step.flags), step.trim, toolchain
+        step.language, step.input, list(step.compiler), list(step.flags), step.trim, toolchain
     )
 
 

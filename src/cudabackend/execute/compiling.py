@@ -18,6 +18,7 @@ from .preprocessing import (
     Pass,
     Preprocessed,
     cuda_files,
+    hip_device_inputs,
     is_awkward_for_nvcc,
     preprocess_cuda,
     preprocess_host,
@@ -41,6 +42,7 @@ class Compilation:
         self._portable = cache(runner.context.portable)
         self._object = f"{runner.scratch}/unit.o"
         self._is_cuda = job.language == "cuda"
+        self._is_relocatable = "-rdc=true" in job.flags or "-fgpu-rdc" in job.flags
         # The build decides how many cores a compile gets.
         after = zip(["", *job.flags], job.flags, strict=False)
         self._flags = [
@@ -123,7 +125,7 @@ class Compilation:
     def _module_identity(self) -> list[str]:
         """What nvcc makes private names from. Objects in one device link must not share it."""
         defines = [flag for flag in self._flags if flag.startswith("-D")]
-        return [self._portable(self._job.source), *(defines if "-rdc=true" in self._flags else [])]
+        return [self._portable(self._job.source), *(defines if self._is_relocatable else [])]
 
     def _as_it_is(self, how: str) -> Built:
         job = self._job
@@ -142,12 +144,16 @@ class Compilation:
                 {flag.partition(",")[0] for flag in self._flags if flag.startswith("-gencode")}
             )
             mapped = [f"-Xcompiler={flag}" for flag in mapped] + self._nvcc_flags(passes)
+        if job.language == "hip":  # else clang makes one from the paths in the command
+            mapped.append(f"-cuid={key_of(self._module_identity())[:16]}")
         dependencies = f"{self._runner.scratch}/unit.d"
         command = [*job.compiler, *mapped, *self._flags, "-MD", "-MT", "unit", "-MF", dependencies]
         outcome = self._runner.compile([*command, "-c", job.source, "-o", self._object])
         if not outcome.worked:
             raise Failed(outcome.output)
         inputs = depfile.parse(os.fsdecode(files.read(dependencies)))
+        if job.language == "hip":
+            inputs = list(dict.fromkeys(inputs + hip_device_inputs(job, self._runner)))
         return Built(files.read(self._object), outcome.output, inputs, how)
 
     def _from_text(self, preprocessed: Preprocessed, how: str) -> Built:

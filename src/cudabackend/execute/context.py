@@ -19,6 +19,8 @@ class Context:
     places: dict[str, str]  # folders that differ between machines, by a name that does not
     library_dirs: list[str]  # headers that may be trimmed
     system_dirs: list[str]  # where the compiler looks after the -I folders
+    variables: dict[str, str]  # for the compilers
+    has_framework: bool
     launcher: list[str]
     remote: bool  # whether the launcher compiles on other machines
     host_tuning: list[str]  # flags that make the host compiler faster and change nothing else

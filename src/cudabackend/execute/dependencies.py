@@ -16,7 +16,6 @@ from .. import files
 from ..config import globs
 from ..facts import Facts
 from ..messages import BuildError, say
-from ..toolchains import archs
 from ..toolchains.programs import find_bundled_program
 from .children import run_to_end
 from .store import key_of
@@ -91,16 +90,8 @@ def _generate(name: str, facts: Facts) -> None:
 
 
 def _cmake_arguments(name: str, facts: Facts) -> list[str]:
-    settings = {}
-    if facts.gpu and facts.declares_device_code:
-        settings = {
-            "CMAKE_CUDA_COMPILER": facts.toolkit.nvcc,
-            "CUDAToolkit_ROOT": str(facts.toolkit.root),
-            "CMAKE_CUDA_ARCHITECTURES": archs.cmake_list(facts.archs),
-            "TORCH_CUDA_ARCH_LIST": " ".join(dict.fromkeys(arch.name for arch in facts.archs)),
-            "CMAKE_CUDA_HOST_COMPILER": facts.host.path,
-        }
     host = facts.host
+    settings = facts.toolkit.cmake_settings(facts.archs, host) if facts.may_need_toolkit else {}
     used = [
         facts.location(other).root
         for other in facts.config.dependencies[name].use

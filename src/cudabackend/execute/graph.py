@@ -11,7 +11,7 @@ from ..messages import BuildError
 from ..plan.steps import Compile, Link
 from .job import Job
 
-_RULES = {"c": "cc", "c++": "cxx", "cuda": "nvcc"}
+_RULES = {"c": "cc", "c++": "cxx", "cuda": "nvcc", "hip": "hipcc"}
 _COMPILE_RULE = """\
 rule {rule}
   command = exec sh step {language} $arguments
@@ -74,7 +74,7 @@ def ninja_file(
         mode = ["trim" if job.trim else "plain", job.toolchain, str(len(job.compiler))]
         lines += [
             f"build {_path(local(step.output))}: "
-            f"{_RULES[step.language]} {_path(root / step.source)}",
+            f"{_RULES[step.language]} {_path(root / step.input)}",
             f"  arguments = {_words([*mode, *step.command[:-1], local(step.output)])}",
             f"  source = {_text(step.source)}",
         ]

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from .. import files
 from . import depfile
+from .job import Job
 from .runner import Runner
 
 _WITH_VALUE = (
@@ -28,6 +29,7 @@ _PREPROCESSOR_ONLY = re.compile(
 _AWKWARD = re.compile(r"""[$`\\"',]|[^\x20-\x7e]""")
 _STAND_IN = re.compile(r"CUDABACKENDTEXT(\d+)X")
 _ARCH_MACRO = re.compile(r"-D(__CUDA_ARCH(?!_LIST)\w*)(?:=(\d+))?")
+_HIP_TARGETS = re.compile(r"--?(?:offload-arch|amdgpu-target)=(.*)")
 
 
 class Failed(Exception):
@@ -111,6 +113,18 @@ def preprocess_cuda(
     ]
     commands.sort(key=lambda command: not any(map(_ARCH_MACRO.fullmatch, command)))
     return _run(commands, runner)
+
+
+def hip_device_inputs(job: Job, runner: Runner) -> list[str]:
+    """What each device pass reads. hipcc's own dependency file tells only of the host pass."""
+    targets = [found for flag in job.flags if (found := _HIP_TARGETS.fullmatch(flag))]
+    others = [flag for flag in job.flags if not _HIP_TARGETS.fullmatch(flag)]
+    commands = [
+        [*job.compiler, *others, f"--offload-arch={arch}", "--cuda-device-only", "-E", job.source]
+        for found in targets
+        for arch in found[1].split(",")
+    ]
+    return _run(commands, runner).inputs
 
 
 def _run(commands: list[list[str]], runner: Runner) -> Preprocessed:

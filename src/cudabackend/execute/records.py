@@ -97,19 +97,12 @@ class Records:
 
     def cost(self, job: Job) -> tuple[float, int]:
         """Seconds and bytes that this compile took last time, or else a guess."""
+        on_device = job.language in ("cuda", "hip")
         passes = (
-            2 + sum(flag.startswith("-gencode") for flag in job.flags)
-            if job.language == "cuda"
-            else 1
+            1 + on_device + sum(f.startswith(("-gencode", "--offload-arch")) for f in job.flags)
         )
-        has_framework = "torch" in self._context.places
-        memory = (
-            (1200 if job.trim else 3500)
-            if has_framework
-            else 600
-            if job.language == "cuda"
-            else 200
-        )
+        has_framework = self._context.has_framework
+        memory = (1200 if job.trim else 3500) if has_framework else 600 if on_device else 200
         guess = [
             passes * (5 + self.inputs.stat(job.source)[-2] / 5000)
             if self.inputs.stat(job.source)[0]

@@ -55,7 +55,7 @@ class Runner:
         self.seconds = 0.0
         self.environment = {
             name: value for name, value in os.environ.items() if name not in _ALREADY_APPLIED
-        }
+        } | context.variables
 
     def run(self, command: Sequence[str], cwd: str | None = None) -> Outcome:
         started = time.monotonic()

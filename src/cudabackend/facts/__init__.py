@@ -14,10 +14,12 @@ from packaging.version import Version
 from ..config import conditions, names
 from ..config.conditions import Release
 from ..messages import BuildError
-from ..toolchains import archs
-from ..toolchains.cuda import dotted
+from ..toolchains.toolkit import dotted
 from . import versioning
 from .findings import Findings
+
+_GPUS = ("cuda", "rocm")
+_FRAMEWORKS = ("torch", "paddle")
 
 
 class Facts(Findings):
@@ -32,18 +34,28 @@ class Facts(Findings):
         if group == "found":
             return self.search(member).found is not None
         facts: dict[str, Callable[[], Any]] = {
-            "gpu": lambda: self.gpu,
-            "cuda": lambda: Release(self.toolkit.version) if self.gpu else None,
-            "torch": lambda: (
-                Release.parse(self.framework.version) if self.config.framework == "torch" else None
+            "gpu": lambda: bool(self.gpu),
+            **dict.fromkeys(
+                _GPUS, lambda: Release(self.toolkit.version) if self.gpu == name else None
+            ),
+            **dict.fromkeys(
+                _FRAMEWORKS,
+                lambda: (
+                    Release.parse(self.framework.version) if self.config.framework == name else None
+                ),
             ),
             "python": lambda: Release(self.python.version),
-            "archs": lambda: tuple(arch.name for arch in self.archs) if self.gpu else (),
+            "archs": lambda: self._arch_names() if self.gpu else (),
             "platform": lambda: sys.platform,
             "machine": platform.machine,
             "debug": lambda: self.config.debug,
         }
-        return facts[name]() if name in facts else None
+        return facts[name]()
+
+    def _arch_names(self) -> tuple[str, ...]:
+        """`9.0` for `9.0+PTX`; both `gfx90a` and `gfx90a:xnack-` for the latter."""
+        names = [arch.removesuffix("+PTX").removesuffix("-virtual") for arch in self.archs]
+        return tuple(dict.fromkeys(one for name in names for one in (name, name.partition(":")[0])))
 
     def holds(self, condition: str) -> bool:
         try:
@@ -85,7 +97,7 @@ class Facts(Findings):
                     filter(Path.exists, folders), folders[0] if folders else location.root / member
                 )
             )
-        if group in ("python", "torch", "cuda"):
+        if group in ("python", *_FRAMEWORKS, *_GPUS):
             release = self.fact(group)
             if release is None:
                 raise BuildError(
@@ -94,8 +106,17 @@ class Facts(Findings):
                 )
             if member in ("major", "minor", "patch"):
                 return str((*release.numbers, 0, 0)[("major", "minor", "patch").index(member)])
-            if group == "torch":
+            if group in _FRAMEWORKS:
                 return {"version": self.framework.version, **self.framework.placeholders}[member]
+            if group in _GPUS and member == "archs":
+                return " ".join(self.archs)
+            if group in _GPUS:
+                toolkit = self.toolkit
+                return {
+                    "version": dotted(toolkit.version[:2]),
+                    "dir": str(toolkit.root),
+                    toolkit.compiler_name: toolkit.compiler,
+                }[member]
         values: dict[str, Callable[[], object]] = {
             "project.name": lambda: self.project.metadata.name,
             "project.version": lambda: self.version,
@@ -107,9 +128,5 @@ class Facts(Findings):
             "python.version": lambda: dotted(self.python.version),
             "python.executable": lambda: sys.executable,
             "python.include": lambda: self.python.include_dirs[0],
-            "cuda.version": lambda: dotted(self.toolkit.version[:2]),
-            "cuda.dir": lambda: self.toolkit.root,
-            "cuda.nvcc": lambda: self.toolkit.nvcc,
-            "cuda.archs": lambda: archs.describe(self.archs),
         }
         return str(values[name]())

@@ -11,29 +11,24 @@ import re
 import sys
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from packaging.requirements import InvalidRequirement, Requirement
 
 from .. import files
 from ..config import globs
 from ..config.project import Project
 from ..frameworks import Framework
-from ..frameworks.torch import find_torch
 from ..messages import BuildError
-from ..toolchains import archs, libraries, resources
-from ..toolchains.archs import Arch
-from ..toolchains.cuda import NoToolkit, Toolkit, dotted, find_toolkit
+from ..toolchains import libraries, resources
+from ..toolchains.cuda import find_toolkit
 from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
 from ..toolchains.programs import ask, find_program
-from ..toolchains.python import Python, describe_python, is_temporary, sites_of_active_environment
+from ..toolchains.python import Python, describe_python
+from ..toolchains.rocm import find_rocm
+from ..toolchains.toolkit import LABELS, NoToolkit, Toolkit, dotted
+from .framework import choose_framework
 
 LOCK_FILE = "cudabackend.lock"
 GIT_FACTS_FILE = "cudabackend-git.json"  # carries them into an sdist
-
-
-class NoFramework(BuildError):
-    pass
+_DEVICE_SUFFIXES = {".cu": "cuda", ".hip": "hip"}
 
 
 class Findings:
@@ -51,95 +46,61 @@ class Findings:
 
     @cached_property
     def framework(self) -> Framework:
-        if self.config.framework == "none":
-            return Framework()
-        users, isolated = find_torch(self.python.target_sites), find_torch(self.python.build_sites)
-        torch = users or isolated
-        if torch is None:
-            raise NoFramework(
-                f"torch is not installed for {sys.executable}. Install it first; or, "
-                "if this project "
-                'does not use torch, set framework = "none" in [tool.cudabackend]'
-            )
-        if users and isolated and users.version != isolated.version:
-            both = (
-                f"build isolation installed torch {isolated.version}, "
-                f"but this environment has torch {users.version}"
-            )
-            asked = self.requirement_on_torch(
-                self.project.document.get("build-system", {}).get("requires", [])
-            )
-            if not asked.specifier.contains(users.version, prereleases=True):
-                raise BuildError(
-                    f"{both}, which build-system.requires ({asked}) rules out. "
-                    "Change one of the two"
-                )
-            self.warnings.append(f"{both}; building against {users.version}")
-        elif is_temporary(torch.root or "") and not isolated:
-            active = find_torch(sites_of_active_environment(self.environment))
-            if active and active.version != torch.version:
-                self.warnings.append(
-                    f"build isolation installed torch {torch.version}, but {active.root} is torch "
-                    f"{active.version}, where this wheel will not load; for that one, "
-                    "turn isolation off"
-                )
-        return torch
-
-    @staticmethod
-    def requirement_on_torch(requirements: list[Any]) -> Requirement:
-        for text in requirements:
-            try:
-                requirement = Requirement(str(text))
-            except InvalidRequirement:
-                continue
-            if requirement.name.lower() == "torch" and (
-                not requirement.marker or requirement.marker.evaluate()
-            ):
-                return requirement
-        return Requirement("torch")
+        return choose_framework(self.project, self.python, self.warnings)
 
     @cached_property
-    def declares_device_code(self) -> bool:
-        """Whether any extension could need the toolkit, whatever its conditions."""
+    def device_languages(self) -> set[str]:
+        """What any extension could need a toolkit for, whatever its conditions."""
+        found = set()
         for _, table in self.config.key_sets():
-            if table.language == "cuda" or getattr(table, "gpu", False) is True:
-                return True
+            found |= {table.language, "any" if getattr(table, "gpu", False) is True else None}
             cmake = getattr(table, "cmake", "")
-            for pattern in (*table.sources, *([f"{cmake}/**/*.cu*"] if cmake else ())):
-                if any(path.endswith(".cu") for path in (pattern, *globs.find(self.root, pattern))):
-                    return True
-        return False
+            in_cmake = [f"{cmake}/**/*{suffix}" for suffix in _DEVICE_SUFFIXES if cmake]
+            paths = [path for p in (*table.sources, *in_cmake) for path in globs.find(self.root, p)]
+            found |= {
+                _DEVICE_SUFFIXES.get(os.path.splitext(p)[1]) for p in (*table.sources, *paths)
+            }
+        return {"cuda", "hip", "any"}.intersection(found)
 
     @cached_property
-    def gpu(self) -> bool:
-        if self.config.gpu == "none":
-            return False
-        if self.config.framework == "none":
-            return self.config.gpu == "cuda" or self.declares_device_code
-        if self.framework.is_rocm:
+    def gpu(self) -> str:
+        """ "cuda", "rocm", or nothing."""
+        asked = self.config.gpu
+        if asked == "none":
+            return ""
+        framework = self.framework
+        if not framework.root:
+            return self._gpu_for_sources() if asked == "auto" else asked
+        if asked not in ("auto", framework.gpu):
             raise BuildError(
-                f"torch {self.framework.version} is a ROCm build, which is not supported; "
-                "build with -C gpu=none"
+                f"gpu={asked} was asked for, but {framework.name} {framework.version} has no "
+                f"{LABELS[asked]}; install a {LABELS[asked]} build of {framework.name}"
             )
-        if self.config.gpu == "cuda" and not self.framework.cuda:
-            raise BuildError(
-                f"gpu=cuda was asked for, but torch {self.framework.version} has no CUDA; "
-                "install a CUDA build of torch"
-            )
-        return bool(self.framework.cuda)
+        return framework.gpu
+
+    def _gpu_for_sources(self) -> str:
+        languages = self.device_languages
+        if "hip" in languages and not ("cuda" in languages and self.has_any_cuda()):
+            return "rocm"
+        return "cuda" if languages else ""
+
+    @property
+    def may_need_toolkit(self) -> bool:
+        return bool(self.device_languages and self.gpu)
 
     @cached_property
     def toolkit(self) -> Toolkit:
-        wanted = self.framework.cuda
-        toolkit = find_toolkit(wanted, self.python.sites, self.environment)
+        framework, wanted = self.framework, self.framework.gpu_version
+        find = find_rocm if self.gpu == "rocm" else find_toolkit
+        toolkit = find(wanted or None, self.python.sites, self.environment)
         if wanted and toolkit.version[:2] != wanted[:2]:
             self.warnings.append(
-                f"nvcc is {dotted(toolkit.version[:2])}, "
-                f"but torch was built with CUDA {dotted(wanted)}; that usually works"
+                f"{toolkit.compiler_name} is {dotted(toolkit.version[:2])}, but {framework.name} "
+                f"was built with {LABELS[self.gpu]} {dotted(wanted)}; that usually works"
             )
         return toolkit
 
-    def has_any_toolkit(self) -> bool:
+    def has_any_cuda(self) -> bool:
         try:
             return bool(find_toolkit(None, self.python.sites, self.environment))
         except NoToolkit:
@@ -147,27 +108,23 @@ class Findings:
 
     @cached_property
     def host(self) -> HostCompiler:
+        """The user's choice; else the default one, or an older gcc if nvcc needs that."""
         host = find_host_compiler(self.environment)
+        try:
+            if host.origin != "PATH" or not self.may_need_toolkit:
+                return host
+            newest = self.toolkit.newest_host_compiler(host.family)
+        except BuildError:  # reported if an extension turns out to need the toolkit
+            return host
+        if newest is None or host.version[0] <= newest or self._allows_any_host():
+            return host
+        newest_gcc = self.toolkit.newest_host_compiler("gcc") or 0
+        return find_older_gcc(newest_gcc, self.environment) or host
+
+    def _allows_any_host(self) -> bool:
         flags = [flag for _, table in self.config.key_sets() for flag in table.nvcc_flags]
-        flags += [
-            self.environment.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
-        ]
-        if "toolkit" not in vars(self) or any(
-            "allow-unsupported-compiler" in flag for flag in flags
-        ):
-            return host
-        newest = self.toolkit.newest_host_compiler(host.family)
-        if newest is None or host.version[0] <= newest:
-            return host
-        if host.origin == "PATH" and (
-            older := find_older_gcc(self.toolkit.newest_host_compiler("gcc") or 0, self.environment)
-        ):
-            return older
-        raise BuildError(
-            f"{host} is too new for {self.toolkit}, which accepts {host.family} up to {newest}. "
-            f"Install an older one and set CXX to it, use a newer toolkit, or at your own risk set "
-            "NVCC_APPEND_FLAGS=-allow-unsupported-compiler"
-        )
+        flags += [self.environment.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND")]
+        return any("allow-unsupported-compiler" in flag for flag in flags)
 
     @cached_property
     def launcher(self) -> list[str]:
@@ -179,34 +136,30 @@ class Findings:
             )
         return [program, *words[1:]] if program else []
 
-    def parse_archs(self, items: tuple[str, ...], origin: str) -> list[Arch]:
-        return archs.parse_archs(
-            items, origin, self._supported_archs, lambda: self._default_archs[0]
-        )
+    def parse_archs(self, items: tuple[str, ...], origin: str) -> list[str]:
+        return self.toolkit.parse_archs(items, origin, lambda: self._default_archs[0])
 
     @cached_property
-    def _supported_archs(self) -> list[Arch]:
-        return archs.supported_by(self.toolkit.help)
+    def _default_archs(self) -> tuple[list[str], str]:
+        toolkit = self.toolkit
+        if visible := toolkit.visible_archs():
+            return visible, "the visible GPUs"
+        if shared := toolkit.usable_archs(self.framework.archs):
+            return shared, f"{self.framework.name}'s own list, as no GPU is visible"
+        major = f"{toolkit.compiler_name}'s major architectures, as no GPU is visible"
+        return toolkit.major_archs(), major
 
     @cached_property
-    def _default_archs(self) -> tuple[list[Arch], str]:
-        if visible := archs.visible_gpus(self._supported_archs, self.environment):
-            return archs.with_ptx(visible), "the visible GPUs"
-        if shared := [arch for arch in self.framework.cuda_archs if arch in self._supported_archs]:
-            return archs.with_ptx(shared), f"{self.framework.name}'s own list, as no GPU is visible"
-        return archs.major_archs(
-            self._supported_archs
-        ), "nvcc's major architectures, as no GPU is visible"
-
-    @cached_property
-    def archs_and_origin(self) -> tuple[list[Arch], str]:
-        if not self.config.cuda_archs:
+    def archs_and_origin(self) -> tuple[list[str], str]:
+        items = self.config.rocm_archs if self.gpu == "rocm" else self.config.cuda_archs
+        if not items:
             return self._default_archs
-        origin = self.project.origins.get("cuda-archs", "tool.cudabackend.cuda-archs")
-        return self.parse_archs(self.config.cuda_archs, origin), origin
+        setting = f"{self.toolkit.gpu}-archs"
+        origin = self.project.origins.get(setting, f"tool.cudabackend.{setting}")
+        return self.parse_archs(items, origin), origin
 
     @property
-    def archs(self) -> list[Arch]:
+    def archs(self) -> list[str]:
         return self.archs_and_origin[0]
 
     @cached_property

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from ..toolchains.cuda import NoToolkit, wheel_requirement
+import re
+
+from ..toolchains.cuda import wheel_requirement
 from ..toolchains.programs import find_bundled_program
 from ..toolchains.python import is_temporary, require_supported_platform
-from .findings import Findings, NoFramework
+from ..toolchains.toolkit import NoToolkit
+from .findings import Findings
+from .framework import NoFramework, requirement_on
 
 
 def for_sdist(facts: Findings) -> list[str]:
     version = facts.config.version
-    needs_facts = version and ("{torch." in version.local or "{cuda." in version.local)
+    needs_facts = version and re.search(r"\{(torch|paddle|cuda|rocm)\.", version.local)
     return for_wheel(facts) if needs_facts else []
 
 
@@ -24,15 +28,13 @@ def for_wheel(facts: Findings) -> list[str]:
     try:
         if facts.config.extensions or facts.config.pin_framework:
             wanted = facts.framework.cuda
-            if facts.declares_device_code and facts.gpu:
+            if facts.may_need_toolkit and facts.gpu == "cuda":
                 facts.toolkit  # noqa: B018
     except NoFramework:
-        requirements.append(str(facts.requirement_on_torch(facts.project.metadata.dependencies)))
-        if (
-            facts.declares_device_code
-            and facts.config.gpu != "none"
-            and not facts.has_any_toolkit()
-        ):
+        framework = facts.config.framework
+        requirements.append(str(requirement_on(framework, facts.project.metadata.dependencies)))
+        has_cuda_sources = facts.device_languages - {"hip"}
+        if has_cuda_sources and facts.config.gpu in ("auto", "cuda") and not facts.has_any_cuda():
             requirements += filter(None, [wheel_requirement(None)])
     except NoToolkit:
         requirements += filter(None, [wheel_requirement(wanted)])
@@ -42,6 +44,6 @@ def for_wheel(facts: Findings) -> list[str]:
 def for_rebuilding(facts: Findings) -> list[str]:
     """What isolation lent to an editable build must be there for the next."""
     needs = ["cudabackend"]
-    if facts.declares_device_code and facts.gpu and is_temporary(facts.toolkit.root):
+    if facts.may_need_toolkit and facts.gpu == "cuda" and is_temporary(facts.toolkit.root):
         needs += filter(None, [wheel_requirement(facts.toolkit.version)])
     return needs

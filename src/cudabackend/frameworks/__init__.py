@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import files
 from ..config.model import Extension
-from ..toolchains.archs import Arch
+from ..config.project import Project
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,25 @@ class Additions:
 
     include_dirs: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
+    device_defines: tuple[str, ...] = ()
     no_half_defines: tuple[str, ...] = ()  # for device code, unless `half-operators`
-    nvcc_flags: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # for every compiler
+    device_flags: tuple[str, ...] = ()
     library_dirs: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()  # before the libraries
+
+
+@dataclass(frozen=True)
+class Library:
+    """One extension's file."""
+
+    name: str
+    wheel_path: str
+    file: Path
+    python_abi: str  # empty for this Python alone, "none", or the first version of abi3
+    torch_abi: str
+    on_gpu: bool
 
 
 @dataclass(frozen=True)
@@ -26,12 +44,49 @@ class Framework:
     name: str = "none"
     version: str = ""
     root: Path | None = None
-    cuda: tuple[int, ...] | None = None  # the CUDA version that it was built with
-    is_rocm: bool = False
-    cuda_archs: tuple[Arch, ...] = ()
+    distribution: str = ""  # its name for pip
+    gpu: str = ""  # "cuda" or "rocm", if it was built for one
+    gpu_version: tuple[int, ...] = ()
+    archs: tuple[str, ...] = ()
     cxx_standard: int = 0  # the lowest that its headers accept
     placeholders: dict[str, str] = field(default_factory=dict)
 
-    def additions(self, name: str, extension: Extension, on_gpu: bool) -> Additions:
+    @property
+    def cuda(self) -> tuple[int, ...] | None:
+        return self.gpu_version if self.gpu == "cuda" else None
+
+    def additions(self, name: str, extension: Extension, gpu: str) -> Additions:
+        """`gpu` is empty for an extension that has no use for one."""
+        if gpu == "rocm":
+            return Additions(defines=("__HIP_PLATFORM_AMD__=1",), libraries=("amdhip64",))
         # With no framework to bring the CUDA runtime along, the library carries its own.
-        return Additions(libraries=("cudart_static", "dl", "pthread", "rt") if on_gpu else ())
+        return Additions(libraries=("cudart_static", "dl", "pthread", "rt") if gpu else ())
+
+    def translates(self, languages: set[str]) -> bool:
+        """Whether an extension with such sources goes through hipify for ROCm."""
+        return "cuda" in languages
+
+    def suffix(self, usual: str) -> str:
+        return usual
+
+    def wheel_files(
+        self,
+        libraries: Sequence[Library],
+        project: Project,
+        python_files: Callable[[], Iterable[tuple[str, bytes]]],
+    ) -> dict[str, bytes]:
+        """What the wheel needs beside the libraries and the project's own Python files."""
+        return {}
+
+
+def stated_in(path: Path) -> dict[str, str]:
+    """The strings that a generated Python file assigns at its top level."""
+    return dict(re.findall(r"""(?m)^(\w+)\b[^=\n]*= *['"]([^'"]+)""", files.read_text(path)))
+
+
+def cuda_wheel_dirs(site: Path) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+    """Headers and libraries. Frameworks include those of cuBLAS and more, which toolkits lack."""
+    wheels = sorted(site.glob("nvidia/*/"))
+    parts = r"cu\d+|cublas|cuda_\w+|cufft|curand|cusolver|cusparse|nvtx"
+    headers = (wheel / "include" for wheel in wheels if re.fullmatch(parts, wheel.name))
+    return tuple(filter(Path.is_dir, headers)), tuple(wheel / "lib" for wheel in wheels)

@@ -2,31 +2,46 @@
 
 from __future__ import annotations
 
+import mmap
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.version import Version
 
 from .. import files
 from ..config.conditions import Release
 from ..config.model import Extension
+from ..config.project import Project
 from ..messages import BuildError
-from ..toolchains.archs import parse_item
-from . import Additions, Framework
+from ..shipped import shipped_module
+from ..toolchains.toolkit import LABELS, dotted
+from . import Additions, Framework, Library, cuda_wheel_dirs, stated_in
 
-_NO_HALF = (
-    "__CUDA_NO_HALF_OPERATORS__",
-    "__CUDA_NO_HALF_CONVERSIONS__",
-    "__CUDA_NO_BFLOAT16_CONVERSIONS__",
-    "__CUDA_NO_HALF2_OPERATORS__",
-)
+_NO_HALF = {
+    "cuda": (
+        "__CUDA_NO_HALF_OPERATORS__",
+        "__CUDA_NO_HALF_CONVERSIONS__",
+        "__CUDA_NO_BFLOAT16_CONVERSIONS__",
+        "__CUDA_NO_HALF2_OPERATORS__",
+    ),
+    "rocm": ("__HIP_NO_HALF_OPERATORS__=1", "__HIP_NO_HALF_CONVERSIONS__=1"),
+}
+_GPU_LIBRARIES = {
+    "cuda": ("cudart", "c10_cuda", "torch_cuda"),
+    "rocm": ("amdhip64", "c10_hip", "torch_hip"),
+}
+_ROCM_DEFINES = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1", "HIPBLAS_V2")
+_HIPCC_DEFINES = ("CUDA_HAS_FP16=1", "HIP_ENABLE_WARP_SYNC_BUILTINS=1")
 
 
 @dataclass(frozen=True)
 class Torch(Framework):
     abi_defines: tuple[str, ...] = ()
+    python_dir: Path = Path()  # not its root, if it is an editable install
 
-    def additions(self, name: str, extension: Extension, on_gpu: bool) -> Additions:
+    def additions(self, name: str, extension: Extension, gpu: str) -> Additions:
         assert self.root
         defines = [f"TORCH_EXTENSION_NAME={name.rpartition('.')[2]}", *self.abi_defines]
         libraries = ["c10", "torch", "torch_cpu"]
@@ -41,25 +56,71 @@ class Torch(Framework):
                     f"but torch is {self.version}; upgrade torch"
                 )
             defines.append(f"TORCH_TARGET_VERSION=0x{major:02x}{minor:02x}000000000000")
-        # torch's headers include those of cuBLAS and others, which a bare toolkit lacks.
-        wheels = sorted(self.root.parent.glob("nvidia/*/")) if on_gpu else []
+        defines += _ROCM_DEFINES if self.gpu == "rocm" else ()
+        headers, folders = cuda_wheel_dirs(self.root.parent) if gpu == "cuda" else ((), ())
         return Additions(
             include_dirs=(
                 self.root / "include",
                 self.root / "include/torch/csrc/api/include",
-                *(wheel / "include" for wheel in wheels if _is_part_of_toolkit(wheel)),
+                *headers,
             ),
             defines=tuple(defines),
-            no_half_defines=_NO_HALF,
-            nvcc_flags=("--expt-relaxed-constexpr",),
-            library_dirs=(self.root / "lib", *(wheel / "lib" for wheel in wheels)),
-            libraries=(*libraries, *(("cudart", "c10_cuda", "torch_cuda") if on_gpu else ())),
+            device_defines=_HIPCC_DEFINES if gpu == "rocm" else (),
+            no_half_defines=_NO_HALF.get(gpu, ()),
+            device_flags=("--expt-relaxed-constexpr",) if gpu == "cuda" else (),
+            library_dirs=(self.root / "lib", *folders),
+            libraries=(*libraries, *_GPU_LIBRARIES.get(gpu, ())),
         )
 
+    def translates(self, languages: set[str]) -> bool:
+        return True  # C++ files name at::cuda too
 
-def _is_part_of_toolkit(wheel: Path) -> bool:
-    parts = r"cu\d+|cublas|cuda_\w+|cufft|curand|cusolver|cusparse|nvtx"
-    return bool(re.fullmatch(parts, wheel.name)) and (wheel / "include").is_dir()
+    def wheel_files(
+        self,
+        libraries: Sequence[Library],
+        project: Project,
+        python_files: Callable[[], Iterable[tuple[str, bytes]]],
+    ) -> dict[str, bytes]:
+        """A folder named like each importable library: Python finds it first, and it loads that."""
+        config = project.config
+
+        def check(covered: Sequence[Library], library: str) -> bytes:
+            stable = [one.torch_abi for one in covered]
+            on_gpu = any(one.on_gpu for one in covered)
+            built = {
+                "project": project.metadata.name,
+                "torch": self.version,
+                "gpu": f"{LABELS[self.gpu]} {dotted(self.gpu_version[:2])}" if on_gpu else "",
+                "torch_abi": max(stable, key=Version) if stable and all(stable) else "",
+                "library": library,
+            }
+            return shipped_module("torch_check", "BUILT", built)
+
+        checks = {}
+        if config.check_module:
+            path = config.check_module.replace(".", "/") + ".py"
+            checks[path] = check(libraries, "") if libraries else b""
+        sources = dict(python_files()) if config.check_framework else {}
+        # `find_spec(name).origin` would give such a package our file in place of its library.
+        finds_them_itself = any(b"find_spec" in s and b".origin" in s for s in sources.values())
+        for library in libraries if config.check_framework and not finds_them_itself else ():
+            path = library.name.replace(".", "/")
+            is_taken = f"{path}.py" in sources or f"{path}/__init__.py" in sources
+            if (
+                not is_taken
+                and not config.extensions[library.name].suffix
+                and _is_importable(library)
+            ):
+                checks[f"{path}/__init__.py"] = check([library], library.file.name)
+        return checks
+
+
+def _is_importable(library: Library) -> bool:
+    with (
+        open(library.file, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        return content.find(f"PyInit_{library.name.rpartition('.')[2]}\0".encode()) >= 0
 
 
 def find_torch(sites: Sequence[Path]) -> Torch | None:
@@ -80,13 +141,7 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
     source = next((folder for folder in sources if (folder / "version.py").is_file()), None)
     if source is None:
         return None
-    facts = dict(
-        re.findall(
-            r"""^(\w+)\b[^=\n]*= *['"]([^'"]+)""",
-            files.read_text(source / "version.py"),
-            re.MULTILINE,
-        )
-    )
+    facts = stated_in(source / "version.py")
     root = next(
         (folder for folder in (source, *sources) if (folder / "include/ATen").is_dir()), None
     )
@@ -95,13 +150,19 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
     cmake = files.read_text(root / "share/cmake/Torch/TorchConfig.cmake")
     standard = re.search(r"CXX_STANDARD (\d+)", cmake)
     archs = re.findall(r"code=(sm_\w+)", files.read_text(root / "include/ATen/cuda/CUDAConfig.h"))
+    gpu = "rocm" if "hip" in facts else "cuda" if "cuda" in facts else ""
+    if gpu == "rocm":  # it bundles rocBLAS's kernels for each architecture that it was built for
+        kernels = " ".join(path.name for path in root.glob("lib/rocblas/library/*"))
+        archs = sorted(set(re.findall(r"gfx[0-9a-f]+", kernels)))
     return Torch(
         name="torch",
         version=facts["__version__"],
         root=root,
-        cuda=Release.parse(facts["cuda"]).numbers if "cuda" in facts else None,
-        is_rocm="hip" in facts,
-        cuda_archs=tuple(arch for name in archs for arch in parse_item(name)),
+        python_dir=source,
+        distribution="torch",
+        gpu=gpu,
+        gpu_version=Release.parse(facts.get("hip") or facts["cuda"]).numbers[:2] if gpu else (),
+        archs=tuple(archs),
         cxx_standard=int(standard[1]) if standard else 17,
         placeholders={
             "dir": str(root),

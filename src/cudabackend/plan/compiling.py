@@ -12,20 +12,20 @@ from ..config.model import CompileKeys
 from ..facts import Facts
 from ..frameworks import Additions
 from ..messages import BuildError
-from ..toolchains import archs
 from ..toolchains.host import split_variable
 from . import flags as user
+from .devices import device_for
+from .mirror import Mirror
 from .selection import Selected
-from .steps import Compile
+from .steps import DEVICE_LANGUAGES, Compile
 
-_LANGUAGES = {".c": "c", ".cu": "cuda"} | dict.fromkeys(
+_LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip"} | dict.fromkeys(
     (".cc", ".cpp", ".cxx", ".c++", ".C"), "c++"
 )
 _DEFAULT_STANDARD = 17
 _FLAG_VARIABLES = {
     "c": ("CPPFLAGS", "CFLAGS"),
     "c++": ("CPPFLAGS", "CXXFLAGS"),
-    "cuda": ("NVCC_PREPEND_FLAGS",),
 }
 
 
@@ -33,7 +33,7 @@ def language_of(source: str, keys: CompileKeys) -> str:
     language = keys.language or _LANGUAGES.get(os.path.splitext(source)[1])
     if not language:
         raise BuildError(
-            f"{source} is not a C, C++ or CUDA source ({', '.join(_LANGUAGES)}). "
+            f"{source} is not a C, C++, CUDA or HIP source ({', '.join(_LANGUAGES)}). "
             "Narrow the glob in 'sources', add it to 'exclude', or set 'language' for it"
         )
     return language
@@ -47,6 +47,7 @@ class Target:
     on_gpu: bool
     python_abi: str
     framework: Additions
+    mirror: Mirror | None  # where it is translated for ROCm
 
 
 class Compiler:
@@ -57,7 +58,9 @@ class Compiler:
     def step(self, source: str, target: Target, keys: CompileKeys) -> Compile:
         facts = self._facts
         language = language_of(source, keys)
-        own = self._users_flags(language, keys)
+        device = device_for(facts) if language in DEVICE_LANGUAGES else None
+        language = device.language if device else language
+        own = device.users_flags(keys) if device else self._users_flags(language, keys)
         defines = [f"-D{define}" for define in (*self._found_defines(target), *keys.defines)]
         overridden = user.macros_in(own + defines)
         ours = [
@@ -65,28 +68,30 @@ class Compiler:
             for define in self._defines(language, target, keys)
             if user.macro_name(define) not in overridden
         ]
-        flags = [*self._includes(target, keys), *ours, *defines]
-        if language == "cuda":
-            compiler: tuple[str, ...] = (facts.toolkit.nvcc,)
-            flags += self._nvcc_flags(source, target, keys, own)
+        mirror = target.mirror
+        translated = mirror.source(source) if mirror else ""
+        flags = [f"-I{folder}" for folder in (mirror.include_dirs(source, keys) if mirror else ())]
+        flags += [*self._includes(target, keys), *ours, *defines]
+        if device:
+            compiler: tuple[str, ...] = (facts.toolkit.compiler,)
+            added, own = device.flags(source, keys, own)
+            flags += [*added, *target.framework.device_flags]
         else:
             host = facts.host
             compiler = host.c_compiler if language == "c" else (host.path, *host.arguments)
-            flags += [
-                "-fPIC",
-                "-fwrapv",
-                "-Wall",
-                *(("-O0", "-g") if facts.config.debug else ("-O3",)),
-            ]
+            flags += ["-fPIC", "-fwrapv", "-Wall"]
+            flags += ["-O0", "-g"] if facts.config.debug else ["-O3"]
             flags += ["-fopenmp"] if keys.openmp else []
-            flags += own if language == "c" else self._with_standard(own, keys)
+        flags += target.framework.flags
+        gnu_allowed = not device or device.allows_gnu_dialect
+        flags += own if language == "c" else self._with_standard(own, keys, gnu_allowed)
         if language != _LANGUAGES.get(os.path.splitext(source)[1]):
-            flags += ["-x", "cu" if language == "cuda" else language]
+            flags += ["-x", device.x_name if device else language]
         if source.startswith(("-", "@")):
             source = f"./{source}"
-        digest = hashlib.sha256(os.fsencode("\0".join((*compiler, *flags, source)))).hexdigest()[
-            :12
-        ]
+        digest = hashlib.sha256(
+            os.fsencode("\0".join((*compiler, *flags, translated or source)))
+        ).hexdigest()[:12]
         stem = "".join(c if c.isascii() and c.isalnum() else "_" for c in os.path.basename(source))[
             :80
         ]
@@ -102,6 +107,7 @@ class Compiler:
             compiler,
             tuple(flags),
             facts.config.trim_headers and worth_trimming,
+            translated,
         )
 
     def _users_flags(self, language: str, keys: CompileKeys) -> list[str]:
@@ -109,17 +115,16 @@ class Compiler:
         flags = [
             flag for name in _FLAG_VARIABLES[language] for flag in split_variable(name, environment)
         ]
-        flags += {"c": keys.c_flags, "c++": keys.cxx_flags, "cuda": keys.nvcc_flags}[language]
-        if language == "cuda":
-            flags += split_variable("NVCC_APPEND_FLAGS", environment)
-        return user.normalised(flags, for_nvcc=language == "cuda")
+        flags += keys.c_flags if language == "c" else keys.cxx_flags
+        return user.normalised(flags, for_nvcc=False)
 
     def _defines(self, language: str, target: Target, keys: CompileKeys) -> list[str]:
         defines = list(target.framework.defines)
         if target.python_abi not in ("", "none"):
             defines.append(f"Py_LIMITED_API=0x03{int(target.python_abi[2:]):02X}0000")
-        if language == "cuda":
-            # As under torch's own builder, asserts stay live in CUDA sources.
+        if language in DEVICE_LANGUAGES:
+            defines += target.framework.device_defines
+            # As under torch's own builder, asserts stay live in device sources.
             return defines if keys.half_operators else [*defines, *target.framework.no_half_defines]
         return defines if self._facts.config.debug else [*defines, "NDEBUG"]
 
@@ -155,9 +160,7 @@ class Compiler:
         spelt = dict.fromkeys(globs.from_root(facts.root, folder) for folder in folders)
         return [f"-I{folder}" for folder in spelt if folder not in facts.host.system_include_dirs]
 
-    def _with_standard(
-        self, flags: list[str], keys: CompileKeys, gnu_allowed: bool = True
-    ) -> list[str]:
+    def _with_standard(self, flags: list[str], keys: CompileKeys, gnu_allowed: bool) -> list[str]:
         framework = self._facts.framework
         dialect, asked, others = user.take_standard(flags)
         needed = max(framework.cxx_standard, keys.cxx_standard or 0)
@@ -172,24 +175,3 @@ class Compiler:
             )
         standard = max(asked or _DEFAULT_STANDARD, needed)
         return [f"-std={dialect if gnu_allowed else 'c'}++{standard:02}", *others]
-
-    def _nvcc_flags(
-        self, source: str, target: Target, keys: CompileKeys, own: list[str]
-    ) -> list[str]:
-        facts = self._facts
-        raw_rdc, own = user.take_rdc(own)
-        flags = self._nvcc_host_flags(own) + list(target.framework.nvcc_flags)
-        if keys.archs:
-            own = [flag for flag in own if flag not in user.architecture_flags(own)]
-            flags += archs.gencode_flags(facts.parse_archs(keys.archs, f"archs for {source}"))
-        elif not user.architecture_flags(own):
-            flags += archs.gencode_flags(facts.archs)
-        flags += ["-rdc=true"] if raw_rdc or keys.rdc else []
-        flags += ["-Xcompiler=-fopenmp"] if keys.openmp else []
-        flags += ["-g", "-G"] if facts.config.debug else []
-        return flags + self._with_standard(own, keys, gnu_allowed=False)
-
-    def _nvcc_host_flags(self, own: list[str]) -> list[str]:
-        host = self._facts.host
-        compiler = [] if user.names_host_compiler(own) else ["-ccbin", host.path]
-        return [*compiler, *(f"-Xcompiler={flag}" for flag in ("-fPIC", *host.arguments))]

@@ -14,6 +14,9 @@ _ARCH_OPTIONS = (
     "--gpu-architecture",
     "-code",
     "--gpu-code",
+    "--offload-arch",
+    "--amdgpu-target",
+    "-amdgpu-target",
 )
 _JOINED_OPTIONS = (
     *_ARCH_OPTIONS,

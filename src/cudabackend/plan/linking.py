@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ..config.model import CompileKeys
 from ..facts import Facts
+from ..frameworks import Library
 from ..toolchains.host import split_variable
 from ..toolchains.libraries import find_library
 from ..toolchains.python import is_temporary
-from . import flags as user
 from .compiling import Target
-from .steps import Compile, Library, Link
+from .devices import device_for
+from .steps import Compile, Link
 
 
 class Linker:
@@ -29,7 +30,8 @@ class Linker:
     ) -> list[Link]:
         facts = self._facts
         objects = tuple(step.output for step in compiles)
-        relocatable = [step for step in compiles if "-rdc=true" in step.flags]
+        device = device_for(facts)
+        relocatable = [step for step in compiles if device.rdc_flag in step.flags]
         names = list(keys.libraries)
         folders = [facts.root / folder for folder in keys.library_dirs]
         for name in reversed(target.selected.dependencies):
@@ -37,7 +39,7 @@ class Linker:
             if dependency.header or dependency.cmake:
                 folders += facts.location(name).library_dirs
                 names += [] if dependency.libraries else facts.location(name).libraries
-        names += ["cudadevrt"] if relocatable else []
+        names += device.rdc_libraries if relocatable else ()
         names += target.framework.libraries
         folders += target.framework.library_dirs
         folders += facts.toolkit.library_dirs if target.on_gpu else ()
@@ -46,6 +48,7 @@ class Linker:
         files = tuple(filter(None, found.values()))
         own = [*split_variable("LDFLAGS", facts.environment), *keys.link_flags]
         flags = [f"-L{folder}" for folder in folders]
+        flags += target.framework.link_flags
         # Archives that the user names by path come before the libraries that they need.
         flags += [flag for flag in own if flag.endswith((".a", ".o")) and not flag.startswith("-")]
         flags += [
@@ -63,38 +66,16 @@ class Linker:
             if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags)
             else []
         )
-        links = []
-        if relocatable:
-            archives = [
-                facts.root / file
-                for file in (*files, *map(Path, own))
-                if file.suffix == ".a" and "cudart" not in file.name
-            ]
-            links.append(self._device_link(library, relocatable, archives))
-            objects += (links[0].output,)
         linker = (facts.host.path, *facts.host.arguments, "-shared")
-        return [*links, Link(library.file, objects, linker, (*flags, *own))]
-
-    def _device_link(
-        self, library: Library, compiles: Sequence[Compile], archives: Sequence[Path]
-    ) -> Link:
-        asked = [flag for step in compiles for flag in step.flags]
-        host = self._facts.host
-        flags = [
-            "-ccbin",
-            host.path,
-            "-Xcompiler=-fPIC",
-            *dict.fromkeys(user.architecture_flags(asked)),
+        link = Link(library.file, objects, linker, (*flags, *own))
+        if not relocatable:
+            return [link]
+        archives = [
+            facts.root / file
+            for file in (*files, *map(Path, own))
+            if file.suffix == ".a" and "cudart" not in file.name
         ]
-        flags += ["--objdir-as-tempdir"]
-        flags += [flag for flag in ("-dlto", "-allow-unsupported-compiler", "-G") if flag in asked]
-        return Link(
-            self._facts.build_dir / "objects" / f"{library.name}-device.o",
-            tuple(step.output for step in compiles),
-            (self._facts.toolkit.nvcc, "-dlink"),
-            (*flags, *map(str, archives)),
-            on_device=True,
-        )
+        return device.with_device_link(link, library.name, relocatable, archives)
 
     def _run_paths(self, library: Library, folders: Sequence[Path]) -> list[str]:
         """Where those folders will be, seen from the installed library."""

@@ -10,11 +10,14 @@ from ..config import globs
 from ..config.conditions import Release
 from ..config.model import CompileKeys, Override
 from ..facts import Facts
+from ..frameworks import Library
 from ..messages import BuildError, ConfigError
 from .compiling import Compiler, Target, language_of
+from .flags import architecture_flags
 from .linking import Linker
+from .mirror import Mirror
 from .selection import Selected, merge, tables_for
-from .steps import Compile, Library, Link, Plan
+from .steps import DEVICE_LANGUAGES, Compile, Link, Plan
 
 
 def make_plan(
@@ -32,8 +35,6 @@ def make_plan(
     targets = [
         _target(one, files, facts, notes) for one, files in zip(selected, sources, strict=True)
     ]
-    if any(target.on_gpu for target in targets):
-        facts.toolkit  # noqa: B018 - the choice of host compiler depends on it
     compiler, linker = Compiler(facts, notes), Linker(facts, shipped, editable)
     compiles: dict[Path, Compile] = {}
     links: list[Link] = []
@@ -44,12 +45,20 @@ def make_plan(
         libraries.append(_library(target, facts))
         keys = merge(target.selected, tables_for(target.selected, None, facts), facts)
         links += linker.steps(libraries[-1], target, keys, steps)
+    asked = {
+        flag
+        for step in compiles.values()
+        if step.is_device_code
+        for flag in architecture_flags(step.flags)
+    }
     return Plan(
         tuple(compiles.values()),
         tuple(links),
         tuple(libraries),
         skipped,
         tuple(dict.fromkeys(notes)),
+        tuple(one for target in targets if target.mirror for one in target.mirror.translations),
+        facts.toolkit.archs_in(asked) if asked else [],
     )
 
 
@@ -102,21 +111,12 @@ def _target(
     selected: Selected, sources: dict[str, CompileKeys], facts: Facts, notes: list[str]
 ) -> Target:
     name, extension = selected.name, selected.extension
-    device_code = [
-        source for source, keys in sources.items() if language_of(source, keys) == "cuda"
-    ]
-    on_gpu = bool(device_code) or extension.gpu
-    if on_gpu and not facts.gpu:
-        what = f"has device code ({device_code[0]})" if device_code else "has gpu = true"
-        why, remedy = (
-            ("the setting gpu is none", "remove that setting")
-            if facts.config.gpu == "none"
-            else (f"torch {facts.framework.version} has no CUDA", "install a CUDA build of torch")
-        )
-        raise BuildError(
-            f"{name} {what}, but {why}. Either {remedy}; or, to leave the device code out of such "
-            'builds, put when = "gpu" on the extension or on an override that holds those sources'
-        )
+    languages = {source: language_of(source, keys) for source, keys in sources.items()}
+    on_gpu = _needs_gpu(selected, languages, facts)
+    mirror = None
+    if on_gpu and facts.gpu == "rocm" and facts.framework.translates(set(languages.values())):
+        others = {source: keys for source, keys in sources.items() if languages[source] != "hip"}
+        mirror = Mirror(name, others, facts)
     python_abi = extension.python_abi
     if python_abi not in ("", "none"):
         if facts.python.free_threaded:
@@ -130,12 +130,38 @@ def _target(
                 f'{name} has python-abi = "{python_abi}", '
                 f"so build it with Python {python_abi} or later"
             )
-    return Target(selected, on_gpu, python_abi, facts.framework.additions(name, extension, on_gpu))
+    additions = facts.framework.additions(name, extension, facts.gpu if on_gpu else "")
+    return Target(selected, on_gpu, python_abi, additions, mirror)
+
+
+def _needs_gpu(selected: Selected, languages: dict[str, str], facts: Facts) -> bool:
+    """Raises if it does, and this build has none that will do."""
+    device_code = [source for source, language in languages.items() if language in DEVICE_LANGUAGES]
+    if not device_code and not selected.extension.gpu:
+        return False
+    hip = [source for source in device_code if languages[source] == "hip"]
+    if facts.gpu == "rocm" or (facts.gpu and not hip):
+        return True
+    label, condition = ("ROCm", "rocm") if hip else ("CUDA", "gpu")
+    framework = facts.framework
+    if facts.config.gpu == "none":
+        why, remedy = "the setting gpu is none", "remove that setting"
+    elif framework.root:
+        why = f"{framework.name} {framework.version} has no {label}"
+        remedy = f"install a {label} build of {framework.name}"
+    else:
+        why, remedy = "this is a CUDA build", "build with -C gpu=rocm"
+    what = f"has device code ({(hip or device_code)[0]})" if device_code else "has gpu = true"
+    raise BuildError(
+        f"{selected.name} {what}, but {why}. Either {remedy}; or, to leave the device code out of "
+        f'such builds, put when = "{condition}" on the extension or on an override that holds '
+        "those sources"
+    )
 
 
 def _library(target: Target, facts: Facts) -> Library:
     name, extension = target.selected.name, target.selected.extension
     usual = {"": facts.python.extension_suffix, "none": ".so"}.get(target.python_abi, ".abi3.so")
-    wheel_path = name.replace(".", "/") + (extension.suffix or usual)
+    wheel_path = name.replace(".", "/") + (extension.suffix or facts.framework.suffix(usual))
     file = facts.build_dir / "libraries" / wheel_path
     return Library(name, wheel_path, file, target.python_abi, extension.torch_abi, target.on_gpu)

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..toolchains.archs import describe, parse_item
-from .flags import architecture_flags
+from ..frameworks import Library
+
+DEVICE_LANGUAGES = ("cuda", "hip")
 
 
 @dataclass(frozen=True)
 class Compile:
-    language: str  # c, c++ or cuda
+    language: str  # c, c++, cuda or hip
     source: str
     output: Path
     compiler: tuple[str, ...]
     flags: tuple[str, ...]
     trim: bool
+    translated: str = ""  # the copy that is compiled in the source's place
+
+    @property
+    def input(self) -> str:
+        return self.translated or self.source
+
+    @property
+    def is_device_code(self) -> bool:
+        return self.language in DEVICE_LANGUAGES
 
     @property
     def command(self) -> list[str]:
-        return [*self.compiler, *self.flags, "-c", self.source, "-o", str(self.output)]
+        return [*self.compiler, *self.flags, "-c", self.input, "-o", str(self.output)]
 
 
 @dataclass(frozen=True)
@@ -34,13 +43,10 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Library:
-    name: str
-    wheel_path: str
-    file: Path
-    python_abi: str  # empty for this Python alone, "none", or the first version of abi3
-    torch_abi: str
-    on_gpu: bool
+class Translation:
+    source: str
+    output: Path
+    is_verbatim: bool  # copied only so that the translated files around it find it
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,5 @@ class Plan:
     libraries: tuple[Library, ...]
     skipped: dict[str, str]  # why, by extension
     notes: tuple[str, ...]
-
-    @property
-    def archs(self) -> list[str]:
-        """What the commands ask for, the user's own flags included."""
-        flags = {flag for step in self.compiles for flag in architecture_flags(step.flags)}
-        codes = {
-            code
-            for flag in flags
-            for code in re.findall(r"(?:sm|compute)_\d+[af]?", flag.rpartition("code=")[2])
-        }
-        return describe(sorted({arch for code in codes for arch in parse_item(code)})).split()
+    translations: tuple[Translation, ...]
+    archs: list[str]  # what the commands ask for, the user's own flags included

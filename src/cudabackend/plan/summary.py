@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 
 from ..facts import Facts
-from ..toolchains import archs
 from .steps import Plan
 
 
@@ -25,11 +24,7 @@ def summary(plan: Plan, facts: Facts) -> Iterator[str]:
         )
         if plan.archs:
             chosen, origin = facts.archs_and_origin
-            origin = (
-                origin
-                if plan.archs == archs.describe(chosen).split()
-                else f"the project's flags and {origin}"
-            )
+            origin = origin if plan.archs == chosen else f"the project's flags and {origin}"
             yield f"architectures: {' '.join(plan.archs)} (from {origin})"
         yield f"jobs: {facts.jobs}; build folder: {facts.build_dir}"
     for warning in facts.warnings:

@@ -142,12 +142,16 @@ def visible_gpus(supported: Sequence[Arch], environment: Environment) -> list[Ar
     )
 
 
-def describe(archs: Sequence[Arch]) -> str:
+def read(names: Iterable[str]) -> list[Arch]:
+    return sorted({arch for name in names for arch in parse_item(name)})
+
+
+def spelt(archs: Sequence[Arch]) -> list[str]:
     def spelling(name: str) -> str:
         forms = {arch.ptx for arch in archs if arch.name == name}
         return name + ("+PTX" if len(forms) == 2 else "-virtual" if True in forms else "")
 
-    return " ".join(map(spelling, dict.fromkeys(arch.name for arch in archs)))
+    return list(map(spelling, dict.fromkeys(arch.name for arch in archs)))
 
 
 def gencode_flags(archs: Sequence[Arch]) -> list[str]:

@@ -6,16 +6,26 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from .. import files
-from ..messages import BuildError, bullets
+from ..messages import bullets
+from . import archs
+from .host import HostCompiler
 from .programs import Environment, ask, find_program
-
-Version = tuple[int, ...]
+from .toolkit import (
+    NoToolkit,
+    Toolkit,
+    Version,
+    bad_variable,
+    choose,
+    dotted,
+    first_set,
+    folders_in,
+)
 
 _USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
 # What a toolkit needs, and the pip and conda packages that hold it.
@@ -27,27 +37,58 @@ _HEADERS = {
 _FIRST_WITH_NVCC_WHEELS = 13
 
 
-class NoToolkit(BuildError):
-    pass
-
-
 @dataclass(frozen=True)
-class Toolkit:
-    nvcc: str
-    origin: str
-    version: Version
-    root: Path
-    include_dirs: tuple[Path, ...]
-    library_dirs: tuple[Path, ...]
-    programs: tuple[str, ...]
-    environment: Environment
-
-    def __str__(self) -> str:
-        return f"CUDA {dotted(self.version[:2])} ({self.nvcc}, from {self.origin})"
+class Cuda(Toolkit):
+    gpu = "cuda"
+    compiler_name = "nvcc"
 
     @cached_property
     def help(self) -> str:
-        return ask([self.nvcc, "--help"], self.environment)[1]
+        return ask([self.compiler, "--help"], self.environment)[1]
+
+    @cached_property
+    def _supported(self) -> list[archs.Arch]:
+        return archs.supported_by(self.help)
+
+    def parse_archs(
+        self, items: Sequence[str], origin: str, default: Callable[[], list[str]]
+    ) -> list[str]:
+        return archs.spelt(
+            archs.parse_archs(items, origin, self._supported, lambda: archs.read(default()))
+        )
+
+    def visible_archs(self) -> list[str]:
+        return archs.spelt(archs.with_ptx(archs.visible_gpus(self._supported, self.environment)))
+
+    def usable_archs(self, names: Sequence[str]) -> list[str]:
+        return archs.spelt(archs.with_ptx([a for a in archs.read(names) if a in self._supported]))
+
+    def major_archs(self) -> list[str]:
+        return archs.spelt(archs.major_archs(self._supported))
+
+    def arch_flags(self, names: Sequence[str]) -> list[str]:
+        return archs.gencode_flags(archs.read(names))
+
+    def archs_in(self, flags: Iterable[str]) -> list[str]:
+        codes = " ".join(flag.rpartition("code=")[2] for flag in flags)
+        return archs.spelt(archs.read(re.findall(r"(?:sm|compute)_\d+[af]?", codes)))
+
+    def cmake_settings(self, names: Sequence[str], host: HostCompiler) -> dict[str, str]:
+        return {
+            "CMAKE_CUDA_COMPILER": self.compiler,
+            "CUDAToolkit_ROOT": str(self.root),
+            "CMAKE_CUDA_ARCHITECTURES": archs.cmake_list(archs.read(names)),
+            "TORCH_CUDA_ARCH_LIST": " ".join(dict.fromkeys(a.name for a in archs.read(names))),
+            "CMAKE_CUDA_HOST_COMPILER": host.path,
+        }
+
+    def header_places(self) -> dict[str, Path]:
+        spellings = {"toolkit": "bin/..", "targets": "targets", "include": "include"}
+        own = {} if self.root == Path("/usr") else spellings
+        return {name: self.root / path for name, path in own.items()} | super().header_places()
+
+    def can_seed_names(self) -> bool:
+        return "--frandom-seed" in self.help
 
     def header(self, name: str) -> Path | None:
         folders = (
@@ -69,10 +110,6 @@ class Toolkit:
         return int(found[1]) - 1 if found else None
 
 
-def dotted(version: Version) -> str:
-    return ".".join(map(str, version))
-
-
 def wheel_requirement(wanted: Version | None) -> str | None:
     """What pip installs to get nvcc. With no version, torch's own pin on it decides."""
     name = "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]"
@@ -81,41 +118,19 @@ def wheel_requirement(wanted: Version | None) -> str | None:
     return f"{name}=={dotted(wanted[:2])}.*" if wanted[0] >= _FIRST_WITH_NVCC_WHEELS else None
 
 
-def find_toolkit(
-    wanted: Version | None, sites: Sequence[Path], environment: Environment
-) -> Toolkit:
-    """The user's choice; else the first with the framework's version, or at least its major."""
-    variable = next(
-        (name for name in ("CUDA_HOME", "CUDA_PATH") if environment.get(name, "").strip()), ""
+def find_toolkit(wanted: Version | None, sites: Sequence[Path], environment: Environment) -> Cuda:
+    variable = first_set(("CUDA_HOME", "CUDA_PATH"), environment)
+    rejected: list[str] = []
+    toolkit = choose(
+        _chosen(variable, environment) if variable else _candidates(sites, environment),
+        lambda nvcc, origin: _describe(nvcc, origin, environment),
+        wanted,
+        rejected,
     )
-    rejected = []
-    near: list[Toolkit] = []
-    seen = set()
-    for nvcc, origin in (
-        _chosen(variable, environment) if variable else _candidates(sites, environment)
-    ):
-        if os.path.realpath(nvcc) in seen:
-            continue
-        seen.add(os.path.realpath(nvcc))
-        try:
-            toolkit = _describe(nvcc, origin, environment)
-        except NoToolkit as problem:
-            rejected.append(f"{nvcc} (from {origin}): {problem}")
-            continue
-        if wanted is None or toolkit.version[:2] == wanted[:2]:
-            return toolkit
-        if toolkit.version[0] == wanted[0]:
-            near.append(toolkit)
-        else:
-            rejected.append(f"{toolkit}: torch was built with CUDA {dotted(wanted)}")
-    if near:
-        return near[0]
+    if toolkit:
+        return toolkit
     if variable:
-        raise BuildError(
-            f"{variable}={environment[variable]} names no usable CUDA toolkit:{bullets(rejected)}\n"
-            f"Set {variable} to the folder that holds bin/nvcc, "
-            "or unset it to let the build search."
-        )
+        raise bad_variable(Cuda, variable, environment, rejected)
     raise NoToolkit(_advice(wanted, rejected))
 
 
@@ -136,8 +151,7 @@ def _advice(wanted: Version | None, rejected: list[str]) -> str:
 
 
 def _chosen(variable: str, environment: Environment) -> Iterator[tuple[str, str]]:
-    for folder in filter(None, environment[variable].strip().split(os.pathsep)):
-        folder = os.path.abspath(os.path.expanduser(folder))
+    for folder in folders_in(variable, environment):
         # People also name the bin folder, or conda's targets/<platform>.
         places = [os.path.normpath(f"{folder}/{n}") for n in ("bin/nvcc", "nvcc", "../../bin/nvcc")]
         usable = places if "/targets/" in folder else places[:2]
@@ -145,9 +159,7 @@ def _chosen(variable: str, environment: Environment) -> Iterator[tuple[str, str]
 
 
 def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tuple[str, str]]:
-    folders = [
-        (folder, "PATH") for folder in environment.get("PATH", "").split(os.pathsep) if folder
-    ]
+    folders = [(folder, "PATH") for folder in folders_in("PATH", environment)]
     folders += [
         (str(f), "pip wheels") for site in sites for f in sorted(site.glob("nvidia/cu[0-9]*/bin"))
     ]
@@ -162,12 +174,7 @@ def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tup
             yield nvcc, origin
 
 
-def _describe(nvcc: str, origin: str, environment: Environment) -> Toolkit:
-    if not os.path.isfile(nvcc):
-        home = os.path.dirname(os.path.dirname(nvcc))
-        raise NoToolkit(
-            "there is no such file" if os.path.isdir(home) else f"there is no folder {home}"
-        )
+def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
     # nvcc finds its parts from the name that it was started by, so a link to it must be resolved.
     if os.path.basename(os.path.realpath(nvcc)) == "nvcc":
         nvcc = os.path.realpath(nvcc)
@@ -199,7 +206,7 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Toolkit:
         name: find_program(name, search)
         for name in ("cicc", "cudafe++", "ptxas", "fatbinary", "nvlink")
     }
-    toolkit = Toolkit(
+    toolkit = Cuda(
         nvcc,
         origin,
         tuple(map(int, version.groups())),
@@ -210,6 +217,7 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Toolkit:
                 sorted((f for f in libraries if f.is_dir()), key=lambda f: f.name == "stubs")
             )
         ),
+        (),
         (
             nvcc,
             str(here / "nvcc"),

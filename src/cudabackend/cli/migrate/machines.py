@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ... import files
 from ...messages import BuildError
-from ...toolchains.cuda import dotted, find_toolkit
+from ...toolchains.cuda import find_toolkit
 from ...toolchains.programs import Environment
 from ...toolchains.python import describe_python
+from ...toolchains.toolkit import dotted
 from .recording import CAPABILITY, Cuda
 
 _STAND_IN_VERSION = "13.0"

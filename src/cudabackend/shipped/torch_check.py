@@ -12,28 +12,28 @@ def _release(version: str) -> list[int]:
     return [int(part) for part in version.split(".")[:2]]
 
 
-def _mismatch(torch_version: str, torch_cuda: str) -> ImportError:
-    def described(version: str, cuda: str) -> str:
-        return f"torch {version}" + (f" (CUDA {cuda})" if cuda else "")
+def _mismatch(torch_version: str, torch_gpu: str) -> ImportError:
+    def described(version: str, gpu: str) -> str:
+        return f"torch {version}" + (f" ({gpu})" if gpu else "")
 
     return ImportError(
-        f"{BUILT['project']} was built against {described(BUILT['torch'], BUILT['cuda'])}, "
-        "but this is "
-        f"{described(torch_version, torch_cuda)}. Build it again: "
-        "pip install --force-reinstall --no-deps "
-        f"--no-cache-dir --no-binary {BUILT['project']} <the project's name, folder or URL>"
+        f"{BUILT['project']} was built against {described(BUILT['torch'], BUILT['gpu'])}, "
+        f"but this is {described(torch_version, torch_gpu)}. Build it again: "
+        "pip install --force-reinstall --no-deps --no-cache-dir "
+        f"--no-binary {BUILT['project']} <the project's name, folder or URL>"
     )
 
 
 def _check_and_load() -> None:
     torch = importlib.import_module("torch")
-    version, cuda = str(torch.__version__), torch.version.cuda or ""
+    version, cuda, hip = str(torch.__version__), torch.version.cuda, torch.version.hip
+    gpu = f"ROCm {hip}" if hip else f"CUDA {cuda}" if cuda else ""
     if BUILT["torch_abi"]:
         fits = _release(version) >= _release(BUILT["torch_abi"])
     else:
         fits = _release(version) == _release(BUILT["torch"])
-    if not fits or (BUILT["cuda"] and cuda.split(".")[0] != BUILT["cuda"].split(".")[0]):
-        raise _mismatch(version, cuda)
+    if not fits or (BUILT["gpu"] and gpu.split(".")[0] != BUILT["gpu"].split(".")[0]):
+        raise _mismatch(version, gpu)
     if not BUILT["library"]:
         return
     # This folder has the library's name, so Python came here first. The library takes its place.
@@ -46,7 +46,7 @@ def _check_and_load() -> None:
         spec.loader.exec_module(module)
     except ImportError as error:
         if version != BUILT["torch"] and "undefined symbol" in str(error):
-            raise _mismatch(version, cuda) from error
+            raise _mismatch(version, gpu) from error
         raise
 
 

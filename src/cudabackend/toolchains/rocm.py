@@ -1,0 +1,174 @@
+"""Finds ROCm: by its variables, as AMD's pip SDK, on PATH, or in the usual or Debian's layout."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from .. import files
+from ..messages import BuildError, bullets
+from .host import HostCompiler
+from .programs import Environment, ask, find_program
+from .toolkit import (
+    NoToolkit,
+    Toolkit,
+    Version,
+    bad_variable,
+    choose,
+    dotted,
+    first_set,
+    folders_in,
+)
+
+_USUAL_PLACES = ("/opt/rocm", "/opt/rocm-*")
+_TOPOLOGY = "/sys/class/kfd/kfd/topology/nodes"
+_MAJOR_ARCHS = "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1102 gfx1200 gfx1201".split()
+_ARCH = re.compile(r"gfx[\w-]+(?::(?:sramecc|xnack)[+-])*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Rocm(Toolkit):
+    gpu = "rocm"
+    compiler_name = "hipcc"
+    # Left to itself, hipcc may find nvcc on the machine and call that.
+    variables: ClassVar[dict[str, str]] = {"HIP_PLATFORM": "amd"}
+
+    known_archs: tuple[str, ...]
+
+    def parse_archs(
+        self, items: Sequence[str], origin: str, default: Callable[[], list[str]]
+    ) -> list[str]:
+        named = {"native": default, "auto": default, "all": self.major_archs}
+        words = [item.lower() for item in items]
+        archs = sorted({arch for w in words for arch in (named[w]() if w in named else [w])})
+        problem = ", ".join(f"'{arch}'" for arch in archs if not _ARCH.fullmatch(arch))
+        if not problem and not set(archs) <= set(self.known_archs):
+            # Only the compiler knows which features and combinations it takes.
+            _, output = _dry_run(self.compiler, self.arch_flags(archs), self.environment)
+            if error := re.search(r"error: (.*?)(?:;|$)", output, re.MULTILINE):
+                problem = f"{' '.join(archs)} ({error[1]})"
+        if problem:
+            raise BuildError(
+                f"{origin}: this hipcc cannot build for {problem}. Valid architectures are "
+                f"{' '.join(self.known_archs)}, some with features as in gfx90a:xnack-; "
+                "or all, or native"
+            )
+        return archs
+
+    def visible_archs(self) -> list[str]:
+        texts = map(files.read_text, glob.glob(f"{_TOPOLOGY}/*/properties"))
+        numbers = {int(n) for text in texts for n in re.findall(r"gfx_target_version (\d+)", text)}
+        return self.usable_archs([f"gfx{n // 10000}{n // 100 % 100:x}{n % 100:x}" for n in numbers])
+
+    def usable_archs(self, names: Sequence[str]) -> list[str]:
+        return sorted(set(names).intersection(self.known_archs or names) - {"gfx000"})
+
+    def major_archs(self) -> list[str]:
+        return self.usable_archs(_MAJOR_ARCHS)
+
+    def arch_flags(self, names: Sequence[str]) -> list[str]:
+        return [f"--offload-arch={arch}" for arch in names]
+
+    def archs_in(self, flags: Iterable[str]) -> list[str]:
+        return sorted({arch for flag in flags for arch in flag.partition("=")[2].split(",")})
+
+    def cmake_settings(self, names: Sequence[str], host: HostCompiler) -> dict[str, str]:
+        lists = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "PYTORCH_ROCM_ARCH")
+        return {
+            "CMAKE_HIP_PLATFORM": "amd",
+            "CMAKE_HIP_COMPILER_ROCM_ROOT": str(self.root),
+            "ROCM_PATH": str(self.root),
+            **dict.fromkeys(lists, ";".join(names)),
+        }
+
+
+def find_rocm(wanted: Version | None, sites: Sequence[Path], environment: Environment) -> Rocm:
+    variable = first_set(("ROCM_HOME", "ROCM_PATH", "HIP_PATH"), environment)
+    chosen = [
+        (f"{folder.removesuffix('/bin')}/bin/hipcc", variable)
+        for folder in folders_in(variable, environment)
+    ]
+    rejected: list[str] = []
+    rocm = choose(
+        chosen or _candidates(sites, environment),
+        lambda hipcc, origin: _describe(hipcc, origin, environment),
+        wanted,
+        rejected,
+    )
+    if rocm:
+        return rocm
+    if variable:
+        raise bad_variable(Rocm, variable, environment, rejected)
+    ways = [
+        "install ROCm with hipcc: AMD's packages, its pip SDK (rocm[devel]), or Debian's hipcc",
+        "set ROCM_HOME to one that is installed elsewhere",
+        'build with -C gpu=none, if the project marks its device code with when = "gpu"',
+    ]
+    raise NoToolkit(
+        f"no ROCm{f' {dotted(wanted[:2])}' if wanted else ''} was found. "
+        f"Looked at ROCM_HOME, pip wheels, PATH, the conda prefix and /opt/rocm*."
+        f"{bullets(rejected)}\nDo one of these:{bullets(ways)}"
+    )
+
+
+def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tuple[str, str]]:
+    # The SDK comes first: the hipcc that it puts on PATH is only a Python script.
+    parts = ("devel", "core")
+    folders = [(f"{site}/_rocm_sdk_{part}/bin", "pip wheels") for site in sites for part in parts]
+    folders += [(folder, "PATH") for folder in folders_in("PATH", environment)]
+    prefixes = [*folders_in("CONDA_PREFIX", environment), sys.prefix]
+    folders += [(f"{prefix}/bin", "the Python or conda prefix") for prefix in prefixes]
+    for pattern in _USUAL_PLACES:
+        folders += [(f, "the usual folders") for f in sorted(glob.glob(f"{pattern}/bin"))[::-1]]
+    for folder, origin in folders:
+        if hipcc := find_program(os.path.join(folder, "hipcc"), environment):
+            yield hipcc, origin
+
+
+def _dry_run(hipcc: str, flags: Sequence[str], environment: Environment) -> tuple[bool, str]:
+    command = [hipcc, *flags, "-###", "-c", "-x", "hip", os.devnull, "-o", "unit.o"]
+    return ask(command, {**environment, **Rocm.variables})
+
+
+def _describe(hipcc: str, origin: str, environment: Environment) -> Rocm:
+    worked, output = _dry_run(hipcc, ["--offload-arch=gfx90a"], environment)
+    inner = re.findall(r'^ "(/[^"]+)"', output, re.MULTILINE)
+    if not worked or not inner or "error: " in output:
+        raise NoToolkit(f"it does not run: {output.strip()[-300:]}")
+    real = Path(hipcc).resolve()
+    root = real.parents[2] if real.parents[1].name == "hip" else real.parents[1]
+    searched = re.findall(r'"-(?:internal-(?:externc-)?)?i(?:system|dirafter)" "([^"]+)"', output)
+    headers = next(
+        (f for f in (root / "include", *map(Path, searched)) if (f / "hip/hip_version.h").exists()),
+        None,
+    )
+    if not headers:
+        raise NoToolkit("it lacks hip/hip_version.h, from hip-dev (Debian: libamdhip64-dev)")
+    text = files.read_text(headers / "hip/hip_version.h")
+    version = re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)
+    root = headers.resolve().parent  # a wrapper script may be anywhere
+    is_system = root == Path("/usr")
+    bitcode = [Path(name) for name in re.findall(r'"(/[^"]+\.bc)"', output)]
+    device_libraries = sorted(bitcode[0].parent.glob("*.bc")) if bitcode else []
+    return Rocm(
+        hipcc,
+        origin,
+        tuple(map(int, version)),
+        root,
+        () if is_system else (headers,),
+        () if is_system else (root / "lib",),
+        tuple(dict.fromkeys(searched)),
+        tuple(dict.fromkeys(map(str, [*real.parent.glob("hipcc*"), *inner, *device_libraries]))),
+        environment,
+        tuple(
+            path.stem.replace("oclc_isa_version_", "gfx")
+            for path in device_libraries
+            if path.stem.startswith("oclc_isa_version_")
+        ),
+    )
