@@ -1,9 +1,10 @@
 """Other Pythons, and a real CPU torch."""
 
+import shlex
 import sys
 
 import pytest
-from support import CHECKOUT, TOOLKIT, TORCH, conda_prefix, run
+from support import CHECKOUT, TOOLKIT, TORCH, conda_prefix, run, script, targets_in
 
 pytestmark = pytest.mark.slow
 
@@ -99,3 +100,29 @@ def test_a_conda_toolkit_of_another_major_version(cuda):
     assert built.call("import plain; print(plain.answer())") == "42"
     cuda.change(framework="torch")
     assert "the framework was built with CUDA 13" in cuda.error(CUDA_HOME=prefix)
+
+
+def test_a_cuda_op_for_paddle_with_debians_toolkit(fixture, tmp_path):
+    python = environment(tmp_path / "paddle", "3.10", "paddlepaddle-gpu==2.6.2", "setuptools")
+    # Both commands see the unpacked toolkit where Debian would install it.
+    with_toolkit = ["bwrap", "--dev-bind", "/", "/"]
+    for top in ("usr", "etc"):
+        with_toolkit += [
+            "--overlay-src",
+            f"/{top}",
+            "--overlay-src",
+            CHECKOUT / "build/debian-cuda" / top,
+            "--ro-overlay",
+            f"/{top}",
+        ]
+    inside = script(tmp_path / "python", f'exec {shlex.join(map(str, with_toolkit))} {python} "$@"')
+    project = fixture("paddle_ops")
+    output = install(inside, project.root, CUDA_HOME="")
+    assert "toolkit: CUDA 11.8 (/usr/bin/nvcc" in output and "compiler: gcc 11" in output
+    assert "objects: 3 compiled with trimmed headers" in output
+    code = (
+        "import leaky_ops, paddle; print(leaky_ops.leaky(paddle.to_tensor([-2.0]), 0.5).tolist())"
+    )
+    assert prints(inside, code).endswith("[-1.0]")
+    (library,) = tmp_path.glob("paddle/lib/*/site-packages/leaky_ops_pd_.so")
+    assert targets_in(library) == {"sm_80"}

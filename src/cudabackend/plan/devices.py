@@ -130,7 +130,7 @@ class Hipcc(Device):
         linker += dict.fromkeys(
             flag for step in compiles for flag in user.architecture_flags(step.flags)
         )
-        openmp = "-fopenmp=libgomp" if facts.host.family == "gcc" else "-fopenmp"
+        openmp = "-l:libgomp.so.1" if facts.host.family == "gcc" else "-lomp"
         flags = tuple(openmp if flag == "-fopenmp" else flag for flag in link.flags)
         return [Link(link.output, link.objects, tuple(linker), flags)]
 
