@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
-from support import CHECKOUT, KERNEL, Project, fake_torch, run, script, write
+from support import CHECKOUT, KERNEL, Project, run, script, write
 
 from cudabackend.cli.migrate.patterns import ignore_patterns
 from cudabackend.config.project import tomllib
@@ -196,12 +196,46 @@ def test_torch_extensions_with_no_gpu_and_no_nvcc(legacy, tmp_path):
     assert len(project.plan().libraries) == 4
 
 
-def test_a_cpu_torch_passes_for_one_with_cuda(legacy, tmp_path):
-    site = fake_torch(tmp_path / "site", "2.13.0+cpu")
+@pytest.fixture
+def light_torch(tmp_path):
+    """Variables for a torch with no CUDA, which imports at once."""
+    site = tmp_path / "site"
+    write(site / "torch/version.py", "__version__, cuda, hip = '2.13.0+cpu', None, None\n")
     write(site / "torch/__init__.py", "from . import version, cuda, backends\n")
     write(site / "torch/cuda.py", "def is_available(): return False\n")
     write(site / "torch/backends.py", "from . import cuda\n")
     write(site / "torch/utils/cpp_extension.py", "CUDA_HOME = BuildExtension = None\n")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.getenv("PYTHONPATH")]))}
+
+
+@pytest.mark.parametrize("source_for_rocm", ["k.cu", "other.cu"])
+def test_what_rocm_adds(legacy, light_torch, source_for_rocm):
+    project = legacy(
+        f"""
+        source, flags, macros = "k.cu", ["--use_fast_math"], [("BOTH", None)]
+        if torch.version.hip:
+            assert b"HIP version" in subprocess.check_output(["hipcc", "--version"])
+            source, flags = {source_for_rocm!r}, ["--offload-arch=gfx90a", "-U__HIP_NO_HALF_CONVERSIONS__"]
+            macros += [("USE_ROCM", None), ("WAVE", 64)]
+        extension = CUDAExtension("k", [source], define_macros=macros, extra_compile_args={{"nvcc": flags}})
+        setup(name="k", version="1", ext_modules=[extension])
+        """,
+        "k.cu",
+        "other.cu",
+        imports=TORCH_IMPORTS,
+    )
+    result = Migrated(project, **light_torch)
+    assert result.extensions["k"] == {
+        "sources": ["k.cu"],
+        "defines": ["BOTH"],
+        "nvcc-flags": ["--use_fast_math"],
+        "hipcc-flags": ["-U__HIP_NO_HALF_CONVERSIONS__"],
+        "overrides": [{"when": "rocm", "defines": ["WAVE=64"]}],
+    }
+    assert [note["lines"] for note in result.notes] == ([] if source_for_rocm == "k.cu" else [[6]])
+
+
+def test_a_cpu_torch_passes_for_one_with_cuda(legacy, light_torch):
     project = legacy(
         """
         assert torch.version.cuda and CUDA_HOME and torch.cuda.is_available(), "CUDA is required"
@@ -210,7 +244,7 @@ def test_a_cpu_torch_passes_for_one_with_cuda(legacy, tmp_path):
         "k.cu",
         imports=TORCH_IMPORTS,
     )
-    result = Migrated(project, PYTHONPATH=f"{site}:{os.environ.get('PYTHONPATH', '')}")
+    result = Migrated(project, **light_torch)
     assert result.table == {"extensions": {"ops_cuda": {"sources": ["k.cu"]}}}
 
 

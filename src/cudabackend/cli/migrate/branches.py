@@ -11,12 +11,12 @@ from pathlib import Path
 from .recording import Note, reads_variable
 
 _READERS = re.compile(r"(?:\w+\.)?(?:getenv|environ(?:\.get)?)")
+_ROCM = "whether this is a ROCm build"
+ON_ROCM = f"depends on {_ROCM}"
 _FACTS = {
     r"torch\.__version__": "the version of torch",
     r"paddle\.__version__": "the version of Paddle",
-    r"torch\.version\.hip|(?:[\w.]+\.)?(?:ROCM_HOME|IS_HIP_EXTENSION|is_compiled_with_rocm)": (
-        "whether this is a ROCm build"
-    ),
+    r"torch\.version\.hip|(?:[\w.]+\.)?(?:ROCM_HOME|IS_HIP_EXTENSION|is_compiled_with_rocm)": _ROCM,
     r"sys\.version_info": "the version of Python",
     r"sys\.argv": "the command line",
     r"platform\.machine": "the kind of processor",

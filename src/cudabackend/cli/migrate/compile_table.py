@@ -9,29 +9,26 @@ from pathlib import Path
 from ... import files
 from ...config import globs
 from ...toolchains.python import Python
+from .branches import ON_ROCM
 from .extensions import hoist, join_runs, with_overrides
 from .keys import Keys, Translator, has_device_code
 from .paths import Paths
-from .recording import Cuda, Note, RecordedExtension, Recording
+from .recording import Note, RecordedExtension, Recording
+from .rocm import add_rocm
+from .runs import Runs
 
 _COMPILABLE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip")
 
 
-def compile_table(
-    root: Path,
-    with_cuda: Recording,
-    without: Recording | None,
-    cuda: Cuda,
-    python: Python,
-    notes: list[Note],
-) -> Keys:
+def compile_table(root: Path, runs: Runs, python: Python, notes: list[Note]) -> Keys:
+    with_cuda, without = runs.with_cuda, runs.without_gpu
     framework = _framework(with_cuda, notes)
     uses_nvcc = any(has_device_code(extension.sources) for extension in with_cuda.extensions)
     dependencies: Keys = {}
 
     def translated(recording: Recording, covered: Container[str] = ()) -> dict[str, Keys]:
-        """The notes on a covered extension have been made already."""
-        paths = Paths(root, recording, cuda, python)
+        """A covered extension gets no more notes."""
+        paths = Paths(root, recording, python)
         found = {}
         for extension in recording.extensions:
             own = [] if extension.name in covered else notes
@@ -43,6 +40,10 @@ def compile_table(
 
     on_gpu = translated(with_cuda)
     extensions = join_runs(on_gpu, translated(without, on_gpu) if without else None, notes)
+    if runs.with_rocm:
+        names = [extension.name for extension in runs.with_rocm.extensions]
+        if add_rocm(extensions, on_gpu, translated(runs.with_rocm, names)):
+            notes[:] = [note for note in notes if note.message != ON_ROCM]
     table = {"framework": framework} if framework != "torch" else {}
     submodules = _submodules(root, extensions)
     return {

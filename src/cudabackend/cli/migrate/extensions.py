@@ -11,7 +11,7 @@ from .patterns import source_globs
 from .recording import Note
 
 _OF_EXTENSIONS_ONLY = ("when", "suffix", "python-abi", "torch-abi", "gpu")
-_FOR_NVCC = ("nvcc-flags", "half-operators", "rdc", "archs")
+_FOR_DEVICE_CODE = ("nvcc-flags", "hipcc-flags", "half-operators", "rdc", "archs")
 _IN_ANY_ORDER = ("sources", "defines", "use")
 
 
@@ -20,7 +20,7 @@ def join_runs(
 ) -> dict[str, Keys]:
     """`without` is None for a project that cannot be built without CUDA."""
     if without is None:
-        return with_cuda
+        return {name: dict(keys) for name, keys in with_cuda.items()}
     joined = {}
     for name in sorted({*with_cuda, *without}):
         on_gpu, on_cpu = with_cuda.get(name), without.get(name)
@@ -41,9 +41,9 @@ def join_runs(
 
 def _join(on_gpu: Keys, on_cpu: Keys) -> Keys:
     if has_device_code(on_cpu["sources"]):
-        return on_gpu
+        return dict(on_gpu)
     # These mean nothing without device code, or cannot stand in an override.
-    unconditional = (*_FOR_NVCC, *_OF_EXTENSIONS_ONLY, "overrides")
+    unconditional = (*_FOR_DEVICE_CODE, *_OF_EXTENSIONS_ONLY, "overrides")
     keys = {name: on_gpu[name] for name in unconditional if name in on_gpu}
     cases = {
         when: {name: value for name, value in case.items() if name not in unconditional}
@@ -61,7 +61,7 @@ def hoist(extensions: dict[str, Keys]) -> Keys:
     on_device = [table for table in tables if has_device_code(sources_of(table))]
     shared: Keys = {}
     for name in dict.fromkeys(name for table in tables for name in table):
-        concerned = on_device if name in _FOR_NVCC else tables
+        concerned = on_device if name in _FOR_DEVICE_CODE else tables
         if len(concerned) > 1 and name not in ("sources", "overrides", *_OF_EXTENSIONS_ONLY):
             shared |= _take_shared(name, concerned)
     return shared

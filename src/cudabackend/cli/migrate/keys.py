@@ -31,6 +31,7 @@ _FRAMEWORK_MACROS = re.compile(
 )
 _PYTHON_ABI = re.compile(r"-DPy_LIMITED_API=0x0?(3)([0-9a-fA-F]{2})")
 _TORCH_ABI = re.compile(r"-DTORCH_TARGET_VERSION=0x0?([1-9])([0-9a-fA-F]{2})")
+_UNDOES_NO_HALF = re.compile(r"-U__(?:CUDA|HIP)_NO_")  # only device code has those macros
 _RELAXED = "--expt-relaxed-constexpr"
 _GPU_LIBRARIES = ("cudart", "c10_cuda", "torch_cuda")
 _TORCH_LIBRARIES = ("c10", "torch", "torch_cpu", "torch_python")
@@ -109,7 +110,9 @@ class Translator:
         if self._framework == "torch" and all(flag in nvcc.others for flag in undefined):
             keys["half-operators"] = True
             spoken_for += undefined
-        host.others = [f for f in host.others if f not in (*spoken_for, *undefined)]
+        host.others = [
+            f for f in host.others if f not in spoken_for and not _UNDOES_NO_HALF.match(f[0])
+        ]
         nvcc.others = [f for f in nvcc.others if f not in spoken_for]
         kept = (define for define in defines if not self._goes(f"-D{define}"))
         return keys | {"defines": list(dict.fromkeys(map(self._paths.in_text, kept)))}

@@ -14,7 +14,7 @@ _INDENT = "    "
 _ORDER = (
     "framework version packages submodules wheel when files sources suffix python-abi torch-abi "
     "gpu use include-dirs defines cxx-standard language openmp rdc half-operators archs c-flags "
-    "cxx-flags nvcc-flags library-dirs libraries link-flags"
+    "cxx-flags nvcc-flags hipcc-flags library-dirs libraries link-flags"
 ).split()
 
 

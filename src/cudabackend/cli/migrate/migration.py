@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,16 +14,14 @@ from ...facts import Facts
 from ...messages import BuildError, ConfigError
 from ...toolchains.programs import Environment
 from ...toolchains.python import describe_python
-from .branches import branches_in
 from .compile_table import compile_table
 from .contents import file_keys
 from .document import new_text
 from .extensions import shorten_sources, sources_of
-from .keys import Keys, has_device_code
-from .machines import find_cuda
+from .keys import Keys
 from .metadata import Metadata
-from .recording import Note, RecordedExtension, Recording
-from .running import SetupFailed, run_setup
+from .recording import Note
+from .runs import run_on_each_machine
 
 
 @dataclass(frozen=True)
@@ -47,13 +44,10 @@ def stated_project(root: Path) -> Keys | None:
 
 
 def migrate(root: Path, stated: Keys | None, environment: Environment) -> Migration:
-    with tempfile.TemporaryDirectory(prefix="cudabackend-migrate-") as folder:
-        scratch = Path(folder).resolve()
-        cuda = find_cuda(environment, scratch)
-        recording = run_setup(root, cuda, environment, scratch / "with-cuda")
-        without = _run_without_cuda(root, recording, environment, scratch / "without-cuda")
-    notes = [*recording.notes, *branches_in(root / "setup.py")]
-    table = compile_table(root, recording, without, cuda, describe_python(environment), notes)
+    runs = run_on_each_machine(root, environment)
+    recording, without = runs.with_cuda, runs.without_gpu
+    notes = list(runs.notes)
+    table = compile_table(root, runs, describe_python(environment), notes)
     compiled = {source for keys in table["extensions"].values() for source in sources_of(keys)}
     shorten_sources(root, table["extensions"])
     project, version_file = Metadata(root, recording, notes).project(stated)
@@ -71,24 +65,6 @@ def migrate(root: Path, stated: Keys | None, environment: Environment) -> Migrat
     table |= file_keys(recording, compiled, load, notes)
     load({})
     return Migration(new_text(old, project, table), notes)
-
-
-def _run_without_cuda(
-    root: Path, with_cuda: Recording, environment: Environment, scratch: Path
-) -> Recording | None:
-    """None if setup.py insists on CUDA, or has no use for it."""
-    if not any(_needs_cuda(extension) for extension in with_cuda.extensions):
-        return None
-    try:
-        return run_setup(root, None, environment, scratch)
-    except SetupFailed:
-        return None
-
-
-def _needs_cuda(extension: RecordedExtension) -> bool:
-    return (
-        extension.for_gpu or "cudart" in extension.libraries or has_device_code(extension.sources)
-    )
 
 
 def _load(root: Path, text: str) -> Facts:

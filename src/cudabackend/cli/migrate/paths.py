@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ...config import globs
 from ...toolchains.python import Python
-from .recording import Cuda, Recording
+from .recording import Recording
 
 # What every build already searches.
 _USUAL = re.compile(
     r"\{(?:torch|paddle)\.dir\}/(?:libs?|base|include(?:/torch/csrc/api/include|/TH|/THC"
     r"|/third_party)?)"
-    r"|\{cuda\.dir\}(?:/targets/[\w-]+)?/(?:include|lib|lib64)"
+    r"|\{(?:cuda|rocm)\.dir\}(?:/targets/[\w-]+)?/(?:include|lib|lib64)"
     r"|\{python\.include\}"
 )
 _LIKE_A_PLACEHOLDER = re.compile(r"\{[A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+\}")
@@ -22,15 +22,16 @@ _SHARED_PREFIXES = ("/usr", "/usr/local")
 
 
 class Paths:
-    def __init__(self, root: Path, recording: Recording, cuda: Cuda, python: Python) -> None:
+    def __init__(self, root: Path, recording: Recording, python: Python) -> None:
         self.root = root
         self.dependencies: dict[str, dict[str, str]] = {}  # wheels whose headers are used
         self._mirror = recording.root.removesuffix(str(root))
         self._sites = [site for site in python.sites if site.name.endswith("-packages")]
         folders = {path: f"{name}.dir" for name, path in recording.framework_folders.items()}
         folders |= {str(path): "python.include" for path in python.include_dirs}
-        homes = {cuda.home, "/usr/local/cuda"}.difference(_SHARED_PREFIXES)
-        folders |= dict.fromkeys(homes, "cuda.dir")
+        folders |= {"/usr/local/cuda": "cuda.dir", "/opt/rocm": "rocm.dir"}
+        if (gpu := recording.gpu) and gpu.home not in _SHARED_PREFIXES:
+            folders[gpu.home] = f"{gpu.kind}.dir"
         # Last, as an environment inside the project is not part of it.
         self._placeholders = {**folders, str(root): "project.dir"}
 

@@ -17,9 +17,10 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cuda:
-    """The CUDA that setup.py is shown."""
+class Gpu:
+    """The toolkit that setup.py is shown."""
 
+    kind: str  # "cuda" or "rocm"
     home: str
     version: str
 
@@ -28,7 +29,7 @@ class Cuda:
 class Request:
     mirror: str  # stands for `/`
     root: str  # the copy of the project, in the mirror
-    cuda: Cuda | None
+    gpu: Gpu | None
     answer_file: str
 
 
@@ -56,6 +57,7 @@ class RecordedExtension:
 @dataclass
 class Recording:
     root: str
+    gpu: Gpu | None
     failure: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)  # under the names of setup()'s keywords
     extensions: list[RecordedExtension] = field(default_factory=list)

@@ -11,7 +11,7 @@ from ... import files
 from ...messages import BuildError
 from ...toolchains.programs import Environment
 from . import machines
-from .recording import Cuda, Note, Recording, Request
+from .recording import Gpu, Note, Recording, Request
 from .scratch import changed_files, copy_project
 
 _LINES_OF_OUTPUT = 10
@@ -27,22 +27,22 @@ class SetupFailed(BuildError):
     pass
 
 
-def run_setup(root: Path, cuda: Cuda | None, environment: Environment, scratch: Path) -> Recording:
+def run_setup(root: Path, gpu: Gpu | None, environment: Environment, scratch: Path) -> Recording:
     mirror = scratch / "mirror"
     copy = copy_project(root, mirror)
-    request = Request(str(mirror), str(copy), cuda, str(scratch / "answer"))
+    request = Request(str(mirror), str(copy), gpu, str(scratch / "answer"))
     files.write(scratch / "request", pickle.dumps(request))
     with open(scratch / "output", "wb") as output:
         status = subprocess.call(
             [sys.executable, "-c", _START, Path(__file__).parents[3], scratch / "request"],
-            env=machines.variables(cuda, environment, scratch),
+            env=machines.variables(gpu, environment, scratch),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
         )
     answer = files.read(request.answer_file)
     stopped = f"setup.py stopped with status {status} before calling setup()"
-    recording: Recording = pickle.loads(answer) if answer else Recording(str(copy), stopped)
+    recording: Recording = pickle.loads(answer) if answer else Recording(str(copy), gpu, stopped)
     if recording.failure:
         last = files.read_text(scratch / "output").strip().splitlines()[-_LINES_OF_OUTPUT:]
         shown = "\n  ".join(["\nIts last output was:", *last]) if last else ""

@@ -19,7 +19,7 @@ from .watching import Watcher
 def main(request_file: str) -> NoReturn:
     with open(request_file, "rb") as file:
         request: Request = pickle.load(file)
-    recording = Recording(request.root)
+    recording = Recording(request.root, request.gpu)
     watcher = Watcher(recording)
     script = os.path.join(request.root, "setup.py")
 
@@ -48,7 +48,7 @@ def main(request_file: str) -> NoReturn:
     except ImportError as error:
         finish(f"setup.py cannot be run: {error}; install setuptools for {sys.executable}")
     capture_setup(setup)
-    pretend(request.cuda, recording, watcher)
+    pretend(recording, watcher)
     os.chdir(request.root)
     sys.path[0] = request.root
     sys.argv = [script, "bdist_wheel"]

@@ -1,4 +1,4 @@
-"""Shows setup.py a machine with or without CUDA, whatever this one has.
+"""Shows setup.py a machine with CUDA, ROCm or neither, whatever this one has.
 
 The frameworks' `CppExtension` and `CUDAExtension` give way to ones that add nothing, so an
 extension holds only what the project asked for.
@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ..recording import CAPABILITY, Cuda, Recording
+from ..recording import CAPABILITY, Recording
 from .watching import Watcher
 
 setuptools: Any = import_module("setuptools")
@@ -25,8 +25,8 @@ def capture_setup(setup: Callable[..., None]) -> None:
     setuptools.setup = distutils.setup = setup
 
 
-def pretend(cuda: Cuda | None, recording: Recording, watcher: Watcher) -> None:
-    machine = _Machine(cuda, recording, watcher)
+def pretend(recording: Recording, watcher: Watcher) -> None:
+    machine = _Machine(recording, watcher)
     patches = {
         "torch": machine.torch,
         "torch.utils.cpp_extension": machine.torch_builder,
@@ -74,25 +74,27 @@ class _AfterImport:
 
 
 class _Machine:
-    def __init__(self, cuda: Cuda | None, recording: Recording, watcher: Watcher) -> None:
-        self._cuda = cuda
+    def __init__(self, recording: Recording, watcher: Watcher) -> None:
+        self._gpu = gpu = recording.gpu
+        self._cuda = gpu if gpu and gpu.kind == "cuda" else None
+        self._rocm = gpu if gpu and gpu.kind == "rocm" else None
         self._recording = recording
         self._watcher = watcher
 
     def torch(self, torch: Any) -> None:
         self._recording.framework_folders["torch"] = os.path.dirname(torch.__file__)
         torch.version.cuda = self._cuda and (torch.version.cuda or self._cuda.version)
-        torch.version.hip = None
-        self._answer(torch.cuda, is_available=bool(self._cuda), _is_compiled=bool(self._cuda))
-        self._answer(torch.backends.cuda, is_built=bool(self._cuda))
+        torch.version.hip = self._rocm and self._rocm.version
+        self._answer(torch.cuda, is_available=bool(self._gpu), _is_compiled=bool(self._gpu))
+        self._answer(torch.backends.cuda, is_built=bool(self._gpu))
         self._show_devices(torch.cuda)
 
     def torch_builder(self, builder: Any) -> None:
         builder.CUDA_HOME = self._cuda and self._cuda.home
         builder._find_cuda_home = lambda: builder.CUDA_HOME
         builder._get_cuda_arch_flags = lambda *flags: []  # it would ask the device
-        builder.ROCM_HOME = builder.HIP_HOME = None
-        builder.IS_HIP_EXTENSION = False
+        builder.ROCM_HOME = builder.HIP_HOME = self._rocm and self._rocm.home
+        builder.IS_HIP_EXTENSION = bool(self._rocm)
         builder.CppExtension = _extension_maker("torch", for_gpu=False)
         builder.CUDAExtension = _extension_maker("torch", for_gpu=True)
 
@@ -129,8 +131,8 @@ class _Machine:
         return function
 
     def _show_devices(self, devices: Any) -> None:
-        self._answer(devices, device_count=int(bool(self._cuda)))
-        if not self._cuda:
+        self._answer(devices, device_count=int(bool(self._gpu)))
+        if not self._gpu:
             return
         major, minor = CAPABILITY
         self._answer(devices, current_device=0)
