@@ -248,6 +248,31 @@ def test_a_cpu_torch_passes_for_one_with_cuda(legacy, light_torch):
     assert result.table == {"extensions": {"ops_cuda": {"sources": ["k.cu"]}}}
 
 
+def test_paddle_ops(legacy):
+    project = legacy(
+        """
+        import paddle
+        from paddle.utils.cpp_extension import CppExtension, CUDAExtension, setup
+        if paddle.is_compiled_with_cuda():
+            ops = CUDAExtension(sources=["relu.cc", "relu.cu"], extra_compile_args={"nvcc": ["-O3"]})
+        else:
+            ops = CppExtension(sources=["relu.cc"])
+        setup(name="relu_ops", version="1", ext_modules=ops)
+        """,
+        "relu.cc",
+        "relu.cu",
+    )
+    result = Migrated(project)
+    extension = {
+        "sources": ["relu.cc"],
+        "nvcc-flags": ["-O3"],
+        "overrides": [{"when": "gpu", "sources": ["relu.cu"]}],
+    }
+    assert result.table == {"framework": "paddle", "extensions": {"relu_ops": extension}}
+    assert not result.notes
+    assert [library.wheel_path for library in project.plan().libraries] == ["relu_ops_pd_.so"]
+
+
 @pytest.mark.parametrize(
     "test",
     [

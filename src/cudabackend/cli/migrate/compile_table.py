@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ... import files
 from ...config import globs
+from ...plan.compiling import _LANGUAGES
 from ...toolchains.python import Python
 from .branches import ON_ROCM
 from .extensions import hoist, join_runs, with_overrides
@@ -16,8 +17,6 @@ from .paths import Paths
 from .recording import Note, RecordedExtension, Recording
 from .rocm import add_rocm
 from .runs import Runs
-
-_COMPILABLE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip")
 
 
 def compile_table(root: Path, runs: Runs, python: Python, notes: list[Note]) -> Keys:
@@ -69,7 +68,7 @@ def _framework(recording: Recording, notes: list[Note]) -> str:
 
 def _can_build(root: Path, extension: RecordedExtension, keys: Keys, notes: list[Note]) -> bool:
     sources = keys.get("sources", [])
-    foreign = [source for source in sources if not source.endswith(_COMPILABLE)]
+    foreign = [source for source in sources if not source.endswith(tuple(_LANGUAGES))]
     if foreign or not sources:
         why = (
             f"{foreign[0]} is not C, C++ or CUDA; a dependency with 'run' can translate it"

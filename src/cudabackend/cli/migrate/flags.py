@@ -10,12 +10,6 @@ from ...plan import flags as spelling
 
 Flag = tuple[str, ...]  # an option with its argument, if that is a word of its own
 
-NO_HALF_MACROS = (
-    "__CUDA_NO_HALF_OPERATORS__",
-    "__CUDA_NO_HALF_CONVERSIONS__",
-    "__CUDA_NO_BFLOAT16_CONVERSIONS__",
-    "__CUDA_NO_HALF2_OPERATORS__",
-)
 _THREADS = re.compile(r"--threads(?:=.*)?|-t=?\d*")
 _POSITION_INDEPENDENT = re.compile(r"(?:(?:-Xcompiler|--compiler-options)=)?'?-fPIC'?")
 _OPENMP = re.compile(r"(?:(?:-Xcompiler|--compiler-options)=)?-fopenmp")

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...config.values import CXX_STANDARDS
+from ...frameworks.torch import _GPU_LIBRARIES, _NO_HALF
 from ...plan import flags as spelling
 from .flags import (
-    NO_HALF_MACROS,
     Flag,
     Sorted,
     architectures_in,
@@ -33,7 +33,8 @@ _PYTHON_ABI = re.compile(r"-DPy_LIMITED_API=0x0?(3)([0-9a-fA-F]{2})")
 _TORCH_ABI = re.compile(r"-DTORCH_TARGET_VERSION=0x0?([1-9])([0-9a-fA-F]{2})")
 _UNDOES_NO_HALF = re.compile(r"-U__(?:CUDA|HIP)_NO_")  # only device code has those macros
 _RELAXED = "--expt-relaxed-constexpr"
-_GPU_LIBRARIES = ("cudart", "c10_cuda", "torch_cuda")
+_NO_HALF_MACROS = _NO_HALF["cuda"]
+_GPU_RUNTIME = (*_GPU_LIBRARIES["cuda"], *_GPU_LIBRARIES["rocm"])
 _TORCH_LIBRARIES = ("c10", "torch", "torch_cpu", "torch_python")
 
 
@@ -106,7 +107,7 @@ class Translator:
         options = [*(f"-D{d}" for d in defines), *(f[0] for f in (*host.others, *nvcc.others))]
         keys = self._abis(options, extension)
         spoken_for = [*for_all, *(f for f in (*host.others, *nvcc.others) if self._goes(f[0]))]
-        undefined = [(f"-U{macro}",) for macro in NO_HALF_MACROS]
+        undefined = [(f"-U{macro}",) for macro in _NO_HALF_MACROS]
         if self._framework == "torch" and all(flag in nvcc.others for flag in undefined):
             keys["half-operators"] = True
             spoken_for += undefined
@@ -123,8 +124,8 @@ class Translator:
         if self._framework == "none":
             return bool(_PYTHON_ABI.match(option))
         if option.startswith("-U"):
-            return macro.startswith("__CUDA_NO_") and macro not in NO_HALF_MACROS
-        is_torchs = macro in NO_HALF_MACROS or option == _RELAXED or _TORCH_ABI.match(option)
+            return macro.startswith("__CUDA_NO_") and macro not in _NO_HALF_MACROS
+        is_torchs = macro in _NO_HALF_MACROS or option == _RELAXED or _TORCH_ABI.match(option)
         return bool(
             _PYTHON_ABI.match(option)
             or _FRAMEWORK_MACROS.fullmatch(macro)
@@ -167,8 +168,8 @@ class Translator:
 
     def _linking(self, extension: RecordedExtension, link: Sorted, on_device: bool) -> Keys:
         libraries = list(dict.fromkeys([*extension.libraries, *link.libraries]))
-        for_gpu = extension.for_gpu or any(name in _GPU_LIBRARIES for name in libraries)
-        ours = (*_GPU_LIBRARIES, *(_TORCH_LIBRARIES if self._framework == "torch" else ()))
+        for_gpu = extension.for_gpu or any(name in _GPU_RUNTIME for name in libraries)
+        ours = (*_GPU_RUNTIME, *(_TORCH_LIBRARIES if self._framework == "torch" else ()))
         flags = [
             self._paths.in_text(word) if word.startswith("-") else self._paths.spell(word)
             for (word,) in link.others

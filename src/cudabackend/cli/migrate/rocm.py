@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ...frameworks.torch import _ROCM_DEFINES
+from ...plan.flags import macro_name
 from .keys import Keys
 
-# The backend defines these in any ROCm build of a torch extension.
-_OURS = ("USE_ROCM", "USE_ROCM=1", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_AMD__=1", "HIPBLAS_V2")
+_OUR_MACROS = set(map(macro_name, _ROCM_DEFINES))
 _CAN_GROW = ("include-dirs", "defines", "cxx-flags", "library-dirs", "libraries", "link-flags")
 _FOR_NVCC_ALONE = ("nvcc-flags", "half-operators", "archs")
 
@@ -35,7 +36,8 @@ def add_rocm(
 
 def _means_something_to_rocm(item: str | tuple[str, ...]) -> bool:
     word = item if isinstance(item, str) else item[0]
-    return word.removeprefix("-D") not in _OURS and not word.startswith("-U__CUDA_NO_")
+    is_ours = macro_name(word.removeprefix("-D")) in _OUR_MACROS
+    return not is_ours and not word.startswith("-U__CUDA_NO_")
 
 
 def _unordered(value: object) -> object:
