@@ -555,6 +555,12 @@ def test_a_failing_setup_py_gives_a_clear_error(legacy, body, message):
     assert not (project / "pyproject.toml").exists()
 
 
+def test_a_temporary_folder_inside_the_project(legacy):
+    project = legacy("setup(name='a', version='1')", "tmp/kept")
+    assert 'name = "a"' in migrate(project, TMPDIR=project / "tmp").stdout
+    assert os.listdir(project / "tmp") == ["kept"]
+
+
 def test_a_folder_without_setup_py(plain):
     assert "there is no setup.py" in migrate(plain, status=1).stderr
 

@@ -69,10 +69,7 @@ def _tops(recording: Recording, wanted: dict[str, str]) -> dict[str, str]:
     tops = {source: target for source, target in wanted.items() if "/" not in target}
     folders = {os.path.dirname(source) for source in wanted}
     for package, folder in recording.package_folders.items():
-        source, target = (
-            Path(os.path.relpath(Path(recording.root, folder), recording.root)),
-            package,
-        )
+        source, target = Path(folder), package
         if str(source) not in folders:
             continue
         while "." in target and source.name == target.rpartition(".")[2] and source.parent.name:

@@ -12,7 +12,8 @@ from .keys import Keys
 _WIDTH = 88
 _INDENT = "    "
 _ORDER = (
-    "framework version packages submodules wheel when files sources suffix python-abi torch-abi "
+    "framework version packages submodules wheel.include wheel.exclude "
+    "when files sources suffix python-abi torch-abi "
     "gpu use include-dirs defines cxx-standard language openmp rdc half-operators archs c-flags "
     "cxx-flags nvcc-flags hipcc-flags library-dirs libraries link-flags"
 ).split()
@@ -53,19 +54,10 @@ def plain_table(place: Sequence[str], table: Keys) -> str:
 def backend_tables(table: Keys) -> list[str]:
     """[tool.cudabackend] and the tables under it."""
     place = ("tool", "cudabackend")
-    wheel = dict(table.get("wheel", {}))
-    mapped = wheel.pop("map", None)
-    entries = []
-    for name, value in _in_order(table).items():
-        entries += (
-            [(f"wheel.{k}", v) for k, v in wheel.items()] if name == "wheel" else [(name, value)]
-        )
-    texts = (
-        [table_text("[tool.cudabackend]", entries)]
-        if entries or not table.get("extensions")
-        else []
-    )
-    texts += [plain_table((*place, "wheel", "map"), mapped)] if mapped else []
+    wheel = table.get("wheel", {})
+    own = _in_order(table | {f"wheel.{name}": value for name, value in wheel.items()})
+    texts = [table_text("[tool.cudabackend]", list(own.items()))] if own else []
+    texts += [plain_table((*place, "wheel", "map"), wheel["map"])] if "map" in wheel else []
     for name, keys in table.get("dependencies", {}).items():
         texts.append(plain_table((*place, "dependencies", name), keys))
     for name, keys in table.get("extensions", {}).items():

@@ -52,9 +52,8 @@ def migrate(root: Path, stated: Keys | None, environment: Environment) -> Migrat
     shorten_sources(root, table["extensions"])
     project, version_file = Metadata(root, recording, notes).project(stated)
     table |= {"version": {"file": version_file}} if version_file else {}
-    if without and without.metadata.get("install_requires") != recording.metadata.get(
-        "install_requires"
-    ):
+    needs = recording.metadata.get("install_requires")
+    if without and without.metadata.get("install_requires") != needs:
         message = "the dependencies differ without CUDA; the result holds those with it"
         notes.append(Note(message, recording.keyword_lines.get("install_requires", 0)))
     old = files.read_text(root / "pyproject.toml")

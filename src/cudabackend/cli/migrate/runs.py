@@ -27,6 +27,7 @@ class Runs:
 def run_on_each_machine(root: Path, environment: Environment) -> Runs:
     with tempfile.TemporaryDirectory(prefix="cudabackend-migrate-") as folder:
         scratch = Path(folder).resolve()
+        (scratch / "CACHEDIR.TAG").touch()  # never copied, should it lie inside the project
 
         def attempt(gpu: Gpu | None, name: str) -> Recording | None:
             try:

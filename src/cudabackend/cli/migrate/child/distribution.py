@@ -109,8 +109,8 @@ def _describe_files(distribution: Any, recording: Recording) -> None:
     build = distribution.get_command_obj("build_py")
     build.ensure_finalized()
     for package in distribution.packages or ():
-        recording.package_folders[_plain(package)] = os.path.normpath(
-            build.get_package_dir(package)
+        recording.package_folders[_plain(package)] = os.path.relpath(
+            build.get_package_dir(package) or "."
         )
     placed = [
         (file, os.path.join(*package.split("."), f"{module}.py"))
