@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from .messages import BuildError
+from .console import console
+from .messages import EXPECTED_ERRORS, last_words
 
 TYPE_CHECKING = False  # every compile step imports this module, so it stays light
 if TYPE_CHECKING:
@@ -20,12 +21,12 @@ ConfigSettings = Mapping[str, str | list[str]] | None
 def error_boundary() -> Iterator[None]:
     try:
         yield
-    except (BuildError, OSError) as error:
-        print(f"cudabackend: error: {error}", file=sys.stderr, flush=True)
-        raise SystemExit(1) from None
-    except KeyboardInterrupt:
-        print("cudabackend: interrupted", file=sys.stderr, flush=True)
-        raise SystemExit(130) from None
+    except BrokenPipeError:  # as in `| head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
+    except EXPECTED_ERRORS as error:
+        console.write(last_words(error), "red", error=True)
+        raise SystemExit(130 if isinstance(error, KeyboardInterrupt) else 1) from None
 
 
 @contextmanager

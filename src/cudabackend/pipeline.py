@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,14 @@ from . import files
 from .config import names
 from .config.project import Project, load_project, read_document, table_in
 from .config.settings import Given
+from .console import console
 from .dist import metadata
 from .dist.contents import Contents, shipped_folders, wheel_contents
 from .facts import Facts, requirements
 from .facts.framework import NoFramework
-from .messages import say, warn
+from .messages import EXPECTED_ERRORS, last_words, say, warn
+from .plan.planner import make_plan
+from .plan.selection import Selected, select
 from .plan.steps import Plan
 from .plan.summary import summary
 from .toolchains.python import require_supported_platform
@@ -74,36 +77,61 @@ class Pipeline:
             name = wheel.write_wheel(
                 contents, wheel.wheel_tag(plan.libraries, has_binaries), facts, Path(folder)
             )
-        say(f"wrote {name} in {time.monotonic() - self._started:.1f} s")
+            say(f"wrote {name} in {self._elapsed()}", "green")
         return name
 
     def rebuild_editable(self) -> None:
-        from .dist.editable import update_links
+        from .dist.editable import refresh
 
         with self._built() as (_, contents):
-            update_links(contents, self.facts)
+            refresh(contents, self.facts)
+            say(f"updated the editable install in {self._elapsed()}", "green")
+
+    def _elapsed(self) -> str:
+        return f"{time.monotonic() - self._started:.1f} s"
+
+    def preview(self) -> Plan:
+        """The plan, with nothing compiled. Generators do run: their output decides the sources."""
+        require_supported_platform()
+        from .execute import dependencies
+        from .execute.folder import locked_build_folder
+
+        facts = self.facts
+        selected, skipped, used = self._select()
+        generators = [name for name in used if facts.config.dependencies[name].run]
+        with locked_build_folder(facts.build_dir) if generators else nullcontext():
+            for name in generators:
+                dependencies.prepare(name, facts)
+            return make_plan(facts, selected, skipped, shipped_folders(facts, used), self._editable)
+
+    def _select(self) -> tuple[list[Selected], dict[str, str], list[str]]:
+        """The extensions to build, why the others are not, and the dependencies in use."""
+        from .execute.dependencies import require_submodules
+
+        require_submodules(self.facts)
+        selected, skipped = select(self.facts)
+        used = dict.fromkeys(name for one in selected for name in one.dependencies)
+        return selected, skipped, list(used)
 
     @contextmanager
     def planned(self) -> Iterator[tuple[Plan, Contents, int]]:
         """The plan, the wheel's other files, and the lock that holds the build folder meanwhile."""
         require_supported_platform()
         from .execute import dependencies
-        from .execute.folder import locked_build_folder
-        from .plan.planner import make_plan
-        from .plan.selection import select
+        from .execute.folder import LOG_FILE, locked_build_folder
+        from .execute.journal import Journal
 
         facts = self.facts
-        dependencies.require_submodules(facts)
-        selected, skipped = select(facts)
-        used = list(dict.fromkeys(name for one in selected for name in one.dependencies))
-        with locked_build_folder(facts.build_dir) as lock:
+        with locked_build_folder(facts.build_dir) as lock, _logged(facts.build_dir / LOG_FILE):
+            selected, skipped, used = self._select()
             for name in used:
-                dependencies.prepare(name, facts)
+                with Journal(facts.build_dir).timing(name):
+                    dependencies.prepare(name, facts)
             shipped = shipped_folders(facts, used)
             plan = make_plan(facts, selected, skipped, shipped, self._editable)
             contents = wheel_contents(facts, shipped, {step.source for step in plan.compiles})
             for line in summary(plan, facts):
-                say(line)
+                say(line, "yellow" if line.startswith("warning:") else "")
             yield plan, contents, lock
 
     @contextmanager
@@ -111,9 +139,11 @@ class Pipeline:
         with self.planned() as (plan, contents, lock):
             from .dist.provenance import framework_files
             from .execute.build import execute
+            from .execute.symbols import check_symbols
 
             if plan.libraries:
                 execute(plan, self.facts, lock)
+                check_symbols(plan, self.facts, contents)
             for library in plan.libraries:
                 say(f"built {library.name} ({library.wheel_path})")
             contents |= {library.wheel_path: library.file for library in plan.libraries}
@@ -122,6 +152,17 @@ class Pipeline:
                     "the wheel holds nothing; see 'packages' and 'extensions' in [tool.cudabackend]"
                 )
             yield plan, contents | framework_files(plan.libraries, contents, self.facts)
+
+
+@contextmanager
+def _logged(path: Path) -> Iterator[None]:
+    with console.logging_to(path):
+        say(f"log: {path}")
+        try:
+            yield
+        except EXPECTED_ERRORS as error:
+            console.log(last_words(error))
+            raise
 
 
 def _load(root: Path, given: Given, environment: Mapping[str, str]) -> Project:

@@ -7,22 +7,23 @@ import json
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
+from typing import Any
 
 from .. import files
 from ..config.settings import Given, setting_variables
 from ..execute.store import key_of
 from ..facts import Facts
-from ..messages import BuildError
+from ..messages import BuildError, warn
 from ..toolchains.python import is_temporary
 from .contents import Contents, find_packages
 from .provenance import shipped_module
 from .shipped import editable_finder
 
 _TOOLCHAIN_VARIABLES = (
-    "CUDA_HOME CUDA_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS NVCC_PREPEND_FLAGS "
-    "NVCC_APPEND_FLAGS "
-    "SOURCE_DATE_EPOCH CPATH LIBRARY_PATH"
+    "CUDA_HOME CUDA_PATH ROCM_HOME ROCM_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS "
+    "NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS SOURCE_DATE_EPOCH CPATH LIBRARY_PATH"
 ).split()
 
 
@@ -31,9 +32,8 @@ def _folder(facts: Facts) -> Path:
     return facts.build_dir / f"editable-{key_of(str(facts.python.site))[:8]}"
 
 
-def update_links(contents: Contents, facts: Facts) -> dict[str, str]:
+def _update_links(contents: Contents, facts: Facts, folder: Path) -> dict[str, str]:
     """Returns the real folders of the mirror, with the source folder that each stands for."""
-    folder = _folder(facts)
     packages = {name: source for source, name in find_packages(facts).items()}
 
     def source_of(path: str) -> Path | None:
@@ -43,7 +43,7 @@ def update_links(contents: Contents, facts: Facts) -> dict[str, str]:
     placed = {path: content for path, content in contents.items() if content != source_of(path)}
     real = {str(parent) for path in placed for parent in Path(path).parents} - {"."}
     placed |= {name: source for name, source in packages.items() if name not in real}
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for parent, folders, names in os.walk(folder):
         for name in (*folders, *names):
             path = Path(parent, name)
@@ -78,6 +78,30 @@ def _copy(source: Path, target: Path) -> None:
             shutil.copy2(source, temporary)
 
 
+def _top_names(contents: Contents) -> list[str]:
+    return sorted({path.partition("/")[0].partition(".")[0] for path in contents})
+
+
+def installed(root: Path) -> dict[str, Any] | None:
+    """The `INSTALL` of this project's finder, which a .pth file imported as Python started."""
+    for name, module in list(sys.modules.items()):
+        install = vars(module).get("INSTALL") if name.endswith("_editable") else None
+        if isinstance(install, dict) and install.get("root") == str(root) and "settings" in install:
+            return install
+    return None
+
+
+def refresh(contents: Contents, facts: Facts) -> None:
+    """Brings an existing install up to date."""
+    install = installed(facts.root) or {}
+    # An isolated frontend may have built it for a site other than the one that it ended up in.
+    _update_links(contents, facts, Path(install.get("folder") or _folder(facts)))
+    if install and (new := set(_top_names(contents)) - set(install["names"])):
+        warn(
+            f"the install does not know {', '.join(sorted(new))}; run: pip install -e {facts.root}"
+        )
+
+
 def finder_files(contents: Contents, given: Given, facts: Facts) -> Contents:
     if not os.access(facts.root, os.W_OK) and not facts.config.build_dir:
         raise BuildError(
@@ -98,11 +122,11 @@ def finder_files(contents: Contents, given: Given, facts: Facts) -> Contents:
     install = {
         "root": str(facts.root),
         "folder": str(_folder(facts)),
-        "names": sorted({path.partition("/")[0].partition(".")[0] for path in contents}),
-        "sources": update_links(contents, facts),
-        "rebuild": {"settings": json.dumps(dict(given)), "variables": variables}
-        if facts.config.editable_rebuild
-        else None,
+        "names": _top_names(contents),
+        "sources": _update_links(contents, facts, _folder(facts)),
+        "settings": json.dumps(dict(given)),
+        "variables": variables,
+        "rebuild": facts.config.editable_rebuild,
     }
     module = f"_{re.sub(r'[^a-z0-9]+', '_', facts.project.metadata.name.lower())}_editable"
     return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -13,13 +14,21 @@ from functools import cache
 from pathlib import Path
 
 from .. import files
-from ..facts import Facts
-from ..facts.findings import LOCK_FILE
-from ..messages import say, warn
+from ..facts.findings import LOCK_FILE, Findings
+from ..messages import BuildError, say, warn
+from . import context
 from .store import key_of
 
 _KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies")
 _KEPT_FOR_ONE_BUILD = ("scratch", "running", "pending", "pending.locks", "store")
+LOG_FILE, HISTORY_FILE, REPORT_FILE = "build.log", "last-build.json", "report.html"
+MARKERS = (".gitignore", "CACHEDIR.TAG", "version", LOCK_FILE)
+EDITABLE_FOLDER = re.compile(r"editable-[0-9a-f]{8}")
+_FILES = (
+    *(LOG_FILE, HISTORY_FILE, REPORT_FILE, context.FILE_NAME),
+    *"build.ninja .ninja_log .ninja_deps .ninja_lock compile_commands.json".split(),
+    *("running.lock", "step"),
+)
 
 
 @cache
@@ -32,16 +41,31 @@ def backend_digest() -> str:
     return key_of([path.read_text(encoding="utf-8") for path in sources])
 
 
+class Busy(BuildError):
+    pass
+
+
+@contextmanager
+def holding_lock(folder: Path, wait: bool) -> Iterator[int]:
+    while True:
+        folder.mkdir(parents=True, exist_ok=True)
+        with open(folder / LOCK_FILE, "a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if not wait:
+                    raise Busy(f"a build is using {folder}; let it finish, or stop it") from None
+                say(f"waiting for another build that is using {folder}")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if os.fstat(lock.fileno()).st_nlink:  # else `clean` removed it meanwhile
+                yield lock.fileno()
+                return
+
+
 @contextmanager
 def locked_build_folder(folder: Path) -> Iterator[int]:
     """Yields the lock's descriptor, for children to hold even if this process is killed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / LOCK_FILE, "a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say(f"waiting for another build that is using {folder}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with holding_lock(folder, wait=True) as lock:
         files.write_if_changed(folder / ".gitignore", b"*\n")
         files.write_if_changed(
             folder / "CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55\n"
@@ -51,10 +75,17 @@ def locked_build_folder(folder: Path) -> Iterator[int]:
             shutil.rmtree(folder / name, ignore_errors=True)
             (folder / name).mkdir()
         files.write_if_changed(folder / "version", backend_digest().encode())
-        yield lock.fileno()
+        yield lock
 
 
-def cache_folder(facts: Facts) -> Path:
+def is_made_by_a_build(name: str) -> bool:
+    """Whether an entry of a build folder is ours. The folder may be one that the user chose."""
+    return name in (*_KEPT_FOR_ONE_VERSION, *_KEPT_FOR_ONE_BUILD, *MARKERS, *_FILES) or bool(
+        EDITABLE_FOLDER.fullmatch(name)
+    )
+
+
+def cache_folder(facts: Findings) -> Path:
     home = Path(facts.environment.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     chosen = (
         facts.root / os.path.expanduser(facts.config.cache_dir)
@@ -64,7 +95,7 @@ def cache_folder(facts: Facts) -> Path:
     return chosen / f"objects-{os.getuid()}"
 
 
-def store_folder(facts: Facts) -> Path:
+def store_folder(facts: Findings) -> Path:
     """With no cache, one that lasts for this build still lets identical compiles run once."""
     if facts.config.cache:
         folder = cache_folder(facts)

@@ -2,43 +2,50 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections import Counter
 
+from .. import files
+from ..console import is_terminal
 from ..facts import Facts
 from ..messages import BuildError, say
 from ..plan.steps import Plan
 from ..toolchains.programs import find_bundled_program
 from .children import run_to_end
-from .records import read_record
+from .context import FILE_NAME, Context
+from .history import History, history_of
+from .progress import Progress
+
+_OUTCOMES = {"trimmed": "compiled with trimmed headers", "cached": "from the cache"}
 
 
 def run_ninja(plan: Plan, facts: Facts, jobs: int, lock: int) -> bool:
     """Returns whether any compile ran."""
-    started = time.time_ns()
     ninja = find_bundled_program("ninja", facts.environment)
     if not ninja:
         raise BuildError("ninja was not found; run: pip install ninja")
+    context = Context(**json.loads(files.read(facts.build_dir / FILE_NAME)))
     environment = {"NINJA_STATUS": "[%f/%t] ", **facts.environment}
-    if not run_to_end([ninja, f"-j{jobs}"], facts.build_dir, environment, lock):
+    status = Progress(plan, context, jobs).line if is_terminal() else str
+    started, succeeded = time.time(), False
+    try:
+        succeeded = run_to_end([ninja, f"-j{jobs}"], facts.build_dir, environment, lock, status)
+    finally:
+        history = history_of(plan, facts, started, succeeded, jobs, context.memory)
+        if not succeeded or any(step.kind != "dependency" for step in history.steps):
+            history.save(facts.build_dir)
+    if not succeeded:
         raise BuildError("the build failed; the compiler's message is above")
-    return _report(plan, started)
+    _say_outcomes(history)
+    return any(step.is_compile for step in history.steps)
 
 
-def _report(plan: Plan, started: int) -> bool:
-    """Says how each object came about. Returns whether any step ran."""
-    counts: Counter[str] = Counter()
-    for step in plan.compiles:
-        record = read_record(str(step.output))
-        how = record.get("how", "") if record.get("started", 0) >= started else "up to date"
-        if how.startswith("full headers"):
-            say(f"{step.source} needed the {how}")
-        counts[
-            {
-                "trimmed": "compiled with trimmed headers",
-                "cached": "from the cache",
-                "up to date": how,
-            }.get(how, "compiled")
-        ] += 1
-    say("objects: " + ", ".join(f"{count} {how}" for how, count in sorted(counts.items())))
-    return set(counts) != {"up to date"}
+def _say_outcomes(history: History) -> None:
+    counts = Counter({"up to date": history.up_to_date})
+    for step in history.steps:
+        if step.why_untrimmed:
+            say(f"{step.name} needed the {step.how}")
+        if step.is_compile:
+            counts[_OUTCOMES.get(step.how, "compiled")] += 1
+    say("objects: " + ", ".join(f"{count} {how}" for how, count in sorted((+counts).items())))

@@ -6,6 +6,7 @@ step LANGUAGE trim|plain TOOLCHAIN WORDS-IN-COMPILER COMPILER... FLAGS... -c SOU
 from __future__ import annotations
 
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -17,6 +18,7 @@ from . import depfile
 from .compiling import Compilation
 from .context import Context
 from .job import Built, Job
+from .journal import Journal
 from .preprocessing import Failed, is_awkward_for_nvcc
 from .records import Records, read_record
 from .runner import OutOfMemory, Runner, Yielded
@@ -37,7 +39,9 @@ def job_from(arguments: list[str]) -> Job:
     )
 
 
-def _build(job: Job, output: str, context: Context, store: Store, records: Records) -> Built:
+def _build(
+    job: Job, output: str, context: Context, store: Store, records: Records, journal: Journal
+) -> Built:
     earlier = read_record(output)
     is_known_to_fail = earlier.get("toolchain") == job.toolchain and earlier.get(
         "how", ""
@@ -55,6 +59,7 @@ def _build(job: Job, output: str, context: Context, store: Store, records: Recor
         while True:
             runner.memory = memory
             runner.admission.enter(memory)
+            journal.note(output, admitted=time.time())
             try:
                 built = Compilation(job, runner, store).build(untrimmable)
             except Yielded:
@@ -64,9 +69,7 @@ def _build(job: Job, output: str, context: Context, store: Store, records: Recor
                     raise Failed(
                         f"{error}cudabackend: the compiler for {job.source} was killed, "
                         "even with nothing else running: "
-                        "most likely it ran out of memory. "
-                        "Give the machine or container more memory or swap, "
-                        "or split the file\n"
+                        "most likely it ran out of memory\n"
                     ) from None
                 print(
                     f"cudabackend: the compiler for {job.source} was killed; trying it again alone",
@@ -79,6 +82,9 @@ def _build(job: Job, output: str, context: Context, store: Store, records: Recor
                 return built
             runner.threads = 1
     finally:
+        # The runner's samples miss a short peak, and the kernel's figure leaves out this process.
+        largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+        journal.note(output, memory=max(runner.peak, largest))
         shutil.rmtree(scratch, ignore_errors=True)
 
 
@@ -91,12 +97,14 @@ def main(arguments: list[str]) -> int:
     store = Store(context.store_dir)
     records = Records(context, store)
     files.remove(f"{context.build_dir}/pending/{os.path.basename(output)}")
+    journal = Journal(context.build_dir)
+    journal.note(output, started=started / 1e9)
     try:
         files.remove(output)
         built = records.find(job)
         is_new = built is None
         if built is None:
-            built = _build(job, output, context, store, records)
+            built = _build(job, output, context, store, records, journal)
             records = Records(context, store)
         files.write(output, built.content)
         paths = [os.path.join(context.root, path) for path in built.inputs]
@@ -104,6 +112,8 @@ def main(arguments: list[str]) -> int:
         records.remember(job, built, output, started, is_new)
     except (Failed, OSError) as error:
         sys.stdout.buffer.write(os.fsencode(str(error)))
+        journal.note(output, finished=time.time(), how="failed")
         return 1
+    journal.note(output, finished=time.time(), how=built.how, sizes=built.sizes)
     sys.stdout.buffer.write(os.fsencode(built.output))
     return 0

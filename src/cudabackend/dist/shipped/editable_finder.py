@@ -62,17 +62,16 @@ class Finder:
         return importlib.machinery.PathFinder.find_spec(name, [INSTALL["folder"]])
 
     def _rebuild(self) -> None:
-        rebuild = INSTALL["rebuild"]
         others = {
-            name: value for name, value in os.environ.items() if name not in rebuild["variables"]
+            name: value for name, value in os.environ.items() if name not in INSTALL["variables"]
         }
-        variables = {name: value for name, value in rebuild["variables"].items() if value}
+        variables = {name: value for name, value in INSTALL["variables"].items() if value}
         program = (
             "import sys; from cudabackend.hooks import rebuild_editable; "
             "rebuild_editable(*sys.argv[1:])"
         )
         result = subprocess.run(
-            [sys.executable, "-c", program, INSTALL["root"], rebuild["settings"]],
+            [sys.executable, "-c", program, INSTALL["root"], INSTALL["settings"]],
             env={**others, **variables, "CUDABACKEND_REBUILDING": INSTALL["root"]},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
