@@ -1,0 +1,39 @@
+"""`cudabackend build`: a wheel, or the editable install in place."""
+
+from __future__ import annotations
+
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from ..dist.editable import installed
+from ..execute.folder import LOG_FILE
+from ..messages import BuildError
+from .locating import find_root, open_project
+from .output import messages_aside, print_json
+
+
+def run(arguments: Namespace) -> int:
+    root = find_root(arguments.project)
+    if arguments.editable and arguments.output:
+        raise BuildError("--output is for a wheel; leave out either it or --editable")
+    in_place = bool(installed(root)) and not (arguments.wheel or arguments.output)
+    if arguments.editable and not in_place:
+        raise BuildError(
+            "this Python has no editable install of the project; make one with: "
+            f"pip install --no-build-isolation -e {shlex.quote(str(root))}"
+        )
+    wheel = None
+    with messages_aside(arguments.json):
+        project = open_project(root, arguments, as_installed=in_place)
+        if in_place:
+            project.rebuild_editable()
+        else:
+            folder = Path(arguments.output or root / "dist").absolute()
+            if folder.exists() and not folder.is_dir():
+                raise BuildError(f"{folder} is not a folder; name one with --output")
+            wheel = folder / project.build_wheel(str(folder))
+    if arguments.json:
+        log = project.facts.build_dir / LOG_FILE
+        print_json({"wheel": wheel, "editable": in_place, "log": log})
+    return 0

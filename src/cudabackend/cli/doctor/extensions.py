@@ -1,0 +1,104 @@
+"""Names the installed extensions that were built against another torch, without loading any.
+
+Ours record their torch. Those of other builders are known by symbols that this torch lacks.
+"""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from ... import files
+from ...config.conditions import Release
+from ...facts import Facts
+from ...frameworks import Framework
+from ...messages import BuildError, amount
+from ...toolchains.cuda import dotted
+from ...toolchains.elf import read_library
+from ...toolchains.loader import Loader, demangled, libraries_of_framework
+from .check import OK, PROBLEM, Check
+
+_TORCH_LIBRARY = re.compile(r"lib(?:c10|torch)(?:_(?:cpu|cuda|hip|python))?\.so")
+_TORCH_SYMBOL = re.compile(rb"_Z(?:T[VIS])?NK?(?:2at|3c10|5torch|6caffe2)|aoti_torch_")
+
+
+def check_extensions(facts: Facts) -> Iterator[Check]:
+    try:
+        framework = facts.framework
+    except BuildError:
+        return
+    seen, good = {framework.name}, 0
+    for dist_info in (d for site in facts.python.sites for d in sorted(site.glob("*.dist-info"))):
+        name, _, version = dist_info.stem.partition("-")
+        if name.lower() in seen:  # an earlier site hides it
+            continue
+        seen.add(name.lower())
+        mismatch = _recorded_mismatch(dist_info, framework)
+        if not mismatch and framework.name == "torch":
+            by_symbols = _mismatch_by_symbols(dist_info, facts)
+            mismatch = mismatch if by_symbols is None else by_symbols
+        if mismatch:
+            yield Check(
+                "extensions", PROBLEM, f"{name} {version} {mismatch}", _fix(name, dist_info)
+            )
+        good += mismatch == ""
+    if good:
+        detail = f"{amount(good, 'installed package')} built for this {framework.name}"
+        yield Check("extensions", OK, detail)
+
+
+def _recorded_mismatch(dist_info: Path, framework: Framework) -> str | None:
+    """None if it has no record of this framework, and empty if it fits."""
+    try:
+        record = json.loads(files.read(dist_info / "cudabackend.json"))
+        built, extensions = record["framework"], record["extensions"].values()
+        if built["name"] != framework.name:
+            return None
+        here, cuda = Release.parse(framework.version).numbers[:2], dotted(framework.cuda or ())
+        for one in extensions:
+            its_cuda = built["cuda"] if one["gpu"] else ""
+            wanted = Release.parse(one["torch-abi"] or built["version"]).numbers[:2]
+            fits = here >= wanted if one["torch-abi"] else here == wanted
+            if not fits or (its_cuda and its_cuda.split(".")[0] != cuda.split(".")[0]):
+                return (
+                    f"was built against {_described(framework.name, built['version'], its_cuda)}, "
+                    f"but this is {_described(framework.name, framework.version, cuda)}"
+                )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    return ""
+
+
+def _described(name: str, version: str, cuda: str) -> str:
+    return f"{name} {version}" + (f" (CUDA {cuda})" if cuda else "")
+
+
+def _mismatch_by_symbols(dist_info: Path, facts: Facts) -> str | None:
+    """None if it has no library that needs torch, and empty if torch has all that they need."""
+    rows = csv.reader(files.read_text(dist_info / "RECORD").splitlines())
+    paths = [dist_info.parent / row[0] for row in rows if row and row[0].endswith(".so")]
+    libraries = [one for one in map(read_library, paths) if one]
+    users = [one for one in libraries if any(map(_TORCH_LIBRARY.fullmatch, one.needed))]
+    if not users:
+        return None
+    torch = libraries_of_framework(facts.framework.root)
+    symbols = filter(_TORCH_SYMBOL.match, {name for one in users for name in one.required()})
+    lacks = sorted(Loader((), facts.environment).unresolved(symbols, [*torch, *paths]))
+    if not lacks:
+        return ""
+    return (
+        f"was built against another torch: it needs {demangled(lacks[:1], facts.environment)[0]}, "
+        f"which torch {facts.framework.version} lacks"
+    )
+
+
+def _fix(name: str, dist_info: Path) -> str:
+    origin = files.read_text(dist_info / "direct_url.json")
+    url = re.search(r'"url": *"(file://[^"]*)"', origin) if '"dir_info"' in origin else None
+    editable = "-e " if re.search(r'"editable": *true', origin) else ""
+    source = f"{editable}{shlex.quote(url[1])}" if url else f"--no-binary {name} {name}"
+    return f"pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation {source}"

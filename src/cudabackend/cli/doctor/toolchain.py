@@ -1,0 +1,125 @@
+"""Checks Python, the framework, the toolkit and the host compiler, as a build would find them."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...execute.advice import advice_for
+from ...facts import Facts
+from ...facts.findings import NoFramework
+from ...messages import BuildError
+from ...toolchains import archs
+from ...toolchains.cuda import dotted
+from ...toolchains.programs import ask, find_bundled_program
+from ...toolchains.python import require_supported_platform
+from .check import NOTE, OK, PROBLEM, WARNING, Check, failed
+
+_HOST_PROBE = "#include <vector>\nint probe() { return std::vector<int>(1).size(); }\n"
+_DEVICE_PROBE = "#include <cmath>\n__global__ void probe(float* x) { *x = sqrtf(*x); }\n"
+
+
+def check_toolchain(facts: Facts, in_project: bool) -> Iterator[Check]:
+    yield _python(facts)
+    if ninja := find_bundled_program("ninja", facts.environment):
+        yield Check("ninja", OK, ninja)
+    else:
+        yield Check("ninja", PROBLEM, "it was not found", "pip install ninja")
+    framework = _framework(facts, in_project)
+    yield framework
+    has_framework = framework.status == OK
+    # The toolkit comes first, as the choice of host compiler depends on it.
+    toolkit = _toolkit(facts, in_project) if has_framework else None
+    yield from filter(None, [toolkit])
+    compiler = _compiler(facts, facts.framework.cxx_standard if has_framework else 0)
+    yield compiler
+    if toolkit and "toolkit" in vars(facts) and compiler.status == OK:
+        yield _device_code(facts)
+
+
+def _python(facts: Facts) -> Check:
+    try:
+        require_supported_platform()
+    except BuildError as error:
+        return failed("python", error, "build in a Linux container")
+    folder = facts.python.include_dirs[0]
+    if not (folder / "Python.h").exists():
+        return Check("python", PROBLEM, f"{folder} has no Python.h", "install python3-dev")
+    return Check("python", OK, f"{dotted(facts.python.version)} ({sys.executable})")
+
+
+def _framework(facts: Facts, in_project: bool) -> Check:
+    name = facts.config.framework
+    try:
+        framework = facts.framework
+    except BuildError as error:
+        is_optional = isinstance(error, NoFramework) and not in_project
+        package = "paddlepaddle" if name == "paddle" else name
+        return failed(name, error, f"pip install {package}", WARNING if is_optional else PROBLEM)
+    if not framework.root:
+        return Check("framework", OK, "none")
+    return Check(name, OK, f"{framework.version} ({framework.root})")
+
+
+def _toolkit(facts: Facts, in_project: bool) -> Check:
+    try:
+        if not facts.gpu or (in_project and not facts.declares_device_code):
+            return Check("toolkit", NOTE, "none is needed, as this build has no device code")
+        toolkit = facts.toolkit
+    except BuildError as error:
+        return failed("toolkit", error, "point the build at a toolkit that matches the framework")
+    wanted = facts.framework.cuda
+    if wanted and toolkit.version[:2] != wanted[:2]:
+        return Check(
+            "toolkit",
+            WARNING,
+            f"{toolkit}, but {facts.framework.name} was built with CUDA {dotted(wanted)}",
+            f"that usually works; if not, install CUDA {dotted(wanted)} and set CUDA_HOME to it",
+        )
+    return Check("toolkit", OK, str(toolkit))
+
+
+def _compiler(facts: Facts, standard: int) -> Check:
+    try:
+        host, launcher = facts.host, facts.launcher
+    except BuildError as error:
+        return failed("compiler", error, "set CXX to a g++ or clang++ that the toolkit accepts")
+    command = [host.path, *host.arguments, f"-std=c++{standard or 17}", "-fPIC", "-shared"]
+    if complaint := _complaint(command, "probe.cpp", _HOST_PROBE, facts):
+        detail = f"{host} cannot build a C++{standard or 17} library:\n{complaint}"
+        fix = advice_for(complaint) or "install a newer g++, and set CXX to it"
+        return Check("compiler", PROBLEM, detail, fix)
+    return Check("compiler", OK, f"{host}{f', through {launcher[0]}' if launcher else ''}")
+
+
+def _device_code(facts: Facts) -> Check:
+    """Some mismatches, such as a C library that is too new for nvcc, show only in a compile."""
+    try:
+        chosen, origin = facts.archs_and_origin
+    except BuildError as error:
+        return failed("device code", error, "set -C cuda-archs to valid architectures")
+    command = [
+        *(facts.toolkit.nvcc, "-ccbin", facts.host.path, *archs.gencode_flags(chosen[-1:])),
+        *(f"-std=c++{facts.framework.cxx_standard or 17}", "-c"),
+    ]
+    if any(
+        "allow-unsupported" in f for _, keys in facts.config.key_sets() for f in keys.nvcc_flags
+    ):
+        command.append("-allow-unsupported-compiler")
+    if complaint := _complaint(command, "probe.cu", _DEVICE_PROBE, facts):
+        fix = advice_for(complaint) or "use a newer toolkit, or set CXX to an older compiler"
+        return Check("device code", PROBLEM, f"a small kernel does not compile:\n{complaint}", fix)
+    return Check(
+        "device code", OK, f"compiles; builds are for {archs.describe(chosen)} (from {origin})"
+    )
+
+
+def _complaint(command: list[str], name: str, text: str, facts: Facts) -> str:
+    """The first errors from compiling the text, or nothing if that works."""
+    with tempfile.TemporaryDirectory(prefix="cudabackend-") as folder:
+        Path(folder, name).write_text(text)
+        worked, output = ask([*command, name, "-o", "probe.out"], facts.environment, folder)
+    lines = [line for line in output.splitlines() if "error" in line] or output.splitlines()
+    return "" if worked else "\n".join(lines[:3]) or "it failed without a message"
