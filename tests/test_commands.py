@@ -200,6 +200,17 @@ def test_explain_runs_generators_but_not_cmake(fixture):
     assert not list(families.root.rglob("*.o"))
 
 
+def test_explain_and_clean_know_of_translated_sources(fixture):
+    project = fixture("hipified")
+    before, arguments = tree(project.root), ("-C", "gpu=rocm")
+    output = cudabackend("explain", "csrc/cuda/scale.cu", *arguments, cwd=project.root)
+    assert "translates it with hipify" in output and "--offload-arch=gfx90a" in output
+    project.change_extension(sources=["csrc/cuda/unchanged.cu"])
+    assert "translated" in cudabackend("build", "-o", "../out", *arguments, cwd=project.root)
+    cudabackend("clean", cwd=project.root)
+    assert tree(project.root) == before
+
+
 def test_clean_leaves_the_tree_as_it_was(cuda):
     before = tree(cuda.root)
     cuda.build()

@@ -91,3 +91,9 @@ def test_installed_extensions_for_another_torch(plain, tmp_path):
     stable["extensions"]["plain._core"]["torch-abi"] = "2.6"
     record.write_text(json.dumps(stable))
     assert "plain" not in findings(tmp_path, **variables)
+
+
+def test_rocm(fixture):
+    output = cudabackend("doctor", cwd=fixture("hip").root)
+    assert "ROCm" in output and "compiles; builds are for gfx90a" in output
+    assert "NVIDIA" not in output

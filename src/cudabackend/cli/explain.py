@@ -14,8 +14,9 @@ from ..config.reading import keys_of
 from ..console import console
 from ..execute.folder import cache_folder
 from ..facts import Facts
+from ..frameworks import Library
 from ..messages import BuildError, amount, did_you_mean, size
-from ..plan.steps import Compile, Library, Link, Plan
+from ..plan.steps import Compile, Link, Plan
 from ..plan.summary import summary
 from ..toolchains import resources
 from .locating import NoProject, find_root, open_project
@@ -41,7 +42,7 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print_json(_described(plan, facts, steps or list(plan.compiles)))
     elif steps:
-        _print_commands(steps, plan, root)
+        _print_commands(steps, plan, facts)
     else:
         _print_overview(_described(plan, facts, []))
     return 0
@@ -179,12 +180,16 @@ def _print_overview(described: dict[str, Any]) -> None:
         console.write("For a file's exact command: cudabackend explain FILE", "dim")
 
 
-def _print_commands(steps: list[Compile], plan: Plan, root: Path) -> None:
+def _print_commands(steps: list[Compile], plan: Plan, facts: Facts) -> None:
     """As a shell script."""
-    console.write(f"cd {shlex.quote(str(root))}")
+    console.write(f"cd {shlex.quote(str(facts.root))}")
     console.write(f"mkdir -p {shlex.quote(str(steps[0].output.parent))}")
+    if any(step.is_device_code for step in steps):
+        for variable, value in facts.toolkit.variables.items():
+            console.write(f"export {variable}={shlex.quote(value)}")
     for step in steps:
-        trimming = "; a build trims its headers after preprocessing" if step.trim else ""
+        remark = "; a build first translates it with hipify" if step.translated else ""
+        remark += "; a build trims its headers after preprocessing" if step.trim else ""
         name = step.source if step.source.isprintable() else ascii(step.source)
-        console.write(f"# {name}, for {', '.join(_users_of(step, plan))}{trimming}", "dim")
+        console.write(f"# {name}, for {', '.join(_users_of(step, plan))}{remark}", "dim")
         console.write(shlex.join(step.command))

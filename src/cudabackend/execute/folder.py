@@ -19,7 +19,7 @@ from ..messages import BuildError, say, warn
 from . import context
 from .store import key_of
 
-_KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies")
+_KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies", "hipified")
 _KEPT_FOR_ONE_BUILD = ("scratch", "running", "pending", "pending.locks", "store")
 LOG_FILE, HISTORY_FILE, REPORT_FILE = "build.log", "last-build.json", "report.html"
 MARKERS = (".gitignore", "CACHEDIR.TAG", "version", LOCK_FILE)
@@ -27,7 +27,7 @@ EDITABLE_FOLDER = re.compile(r"editable-[0-9a-f]{8}")
 _FILES = (
     *(LOG_FILE, HISTORY_FILE, REPORT_FILE, context.FILE_NAME),
     *"build.ninja .ninja_log .ninja_deps .ninja_lock compile_commands.json".split(),
-    *("running.lock", "step"),
+    *("hipified.stamps", "running.lock", "step"),
 )
 
 

@@ -27,7 +27,7 @@ class Progress:
         self._sources = {step.output.name: step.source for step in plan.compiles}
         self._expected = {
             step.output.name: records.cost(
-                Job(step.language, step.source, [], list(step.flags), step.trim, "")
+                Job(step.language, step.input, [], list(step.flags), step.trim, "")
             )[0]
             for step in plan.compiles
             if step.output.name in pending

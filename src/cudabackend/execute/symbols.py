@@ -12,8 +12,9 @@ from pathlib import Path
 
 from .. import files
 from ..facts import Facts
+from ..frameworks import Library
 from ..messages import BuildError, amount, bullets, warn
-from ..plan.steps import Library, Link, Plan
+from ..plan.steps import Link, Plan
 from .store import key_of
 
 _LISTED = 10

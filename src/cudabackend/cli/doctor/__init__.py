@@ -8,7 +8,7 @@ from collections import Counter
 
 from ...console import console, styled
 from ...facts import Facts
-from ...facts.findings import NoFramework
+from ...facts.framework import NoFramework
 from ...messages import BuildError, amount
 from ..locating import NoProject, facts_without_project, find_root, open_project
 from ..output import messages_aside, print_json
@@ -18,7 +18,7 @@ from .extensions import check_extensions
 from .toolchain import check_toolchain
 
 _STYLES = {OK: "green", WARNING: "yellow", PROBLEM: "red"}
-_FRAMEWORKS = ("torch",)
+_FRAMEWORKS = ("torch", "paddle")
 
 
 def run(arguments: Namespace) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 
@@ -9,16 +10,50 @@ from ...facts import Facts
 from ...messages import BuildError
 from ...toolchains import archs
 from ...toolchains.archs import Arch
-from ...toolchains.cuda import dotted
 from ...toolchains.programs import ask, find_program
+from ...toolchains.toolkit import Toolkit, dotted
 from .check import NOTE, OK, PROBLEM, WARNING, Check
+
+_AMD_DEVICE = "/dev/kfd"
 
 
 def check_driver(facts: Facts) -> Iterator[Check]:
     try:
-        framework = facts.framework
-    except BuildError:
+        is_rocm = "rocm" in (facts.framework.gpu, facts.gpu)
+    except BuildError:  # an earlier check has said so
         return
+    toolkit = vars(facts).get("toolkit")  # if the earlier checks needed one and found it
+    yield from _amd(facts, toolkit) if is_rocm else _nvidia(facts, toolkit)
+
+
+def _chosen_archs(facts: Facts, toolkit: Toolkit | None) -> tuple[list[str], str]:
+    try:
+        return facts.archs_and_origin if toolkit else ([], "")
+    except BuildError:  # the check of device code has said so
+        return [], ""
+
+
+def _not_built_for(gpu: str, name: str, chosen: list[str], origin: str) -> Check:
+    detail = f"{gpu} cannot run code for {' '.join(chosen)} (from {origin})"
+    fix = f"add {name} to the architectures, with a toolkit that supports it"
+    return Check("gpu", WARNING, detail, fix)
+
+
+def _amd(facts: Facts, toolkit: Toolkit | None) -> Iterator[Check]:
+    if not os.path.exists(_AMD_DEVICE):
+        yield Check("driver", NOTE, "there is no AMD driver, so kernels build but cannot run")
+    elif not os.access(_AMD_DEVICE, os.R_OK | os.W_OK):
+        yield Check("driver", WARNING, f"{_AMD_DEVICE} is closed to you", "join the group 'render'")
+    else:
+        yield Check("driver", OK, _AMD_DEVICE)
+    chosen, origin = _chosen_archs(facts, toolkit)
+    for gpu in toolkit.visible_archs() if toolkit else ():
+        is_covered = not chosen or gpu in (name.partition(":")[0] for name in chosen)
+        yield Check("gpu", OK, gpu) if is_covered else _not_built_for(gpu, gpu, chosen, origin)
+
+
+def _nvidia(facts: Facts, toolkit: Toolkit | None) -> Iterator[Check]:
+    framework = facts.framework
     if not find_program("nvidia-smi", facts.environment):
         yield Check("driver", NOTE, "there is no NVIDIA driver, so kernels build but cannot run")
         return
@@ -30,12 +65,11 @@ def check_driver(facts: Facts) -> Iterator[Check]:
         yield Check("driver", WARNING, f"nvidia-smi does not work: {said}", fix)
         return
     newest = (int(found[1]), int(found[2]))
-    toolkit = vars(facts).get("toolkit")  # if the earlier checks found one
     yield _version(newest, framework.name, framework.cuda, toolkit.version[:2] if toolkit else None)
     query = ["nvidia-smi", "--query-gpu=name,compute_cap", "--format=csv,noheader"]
     gpus = re.findall(r"^(.+), (\d+)\.(\d)$", ask(query, facts.environment)[1], re.MULTILINE)
     for name, major, minor in dict.fromkeys(gpus):
-        yield _gpu(name, Arch(int(major), int(minor)), facts, has_toolkit=bool(toolkit))
+        yield _gpu(name, Arch(int(major), int(minor)), facts, toolkit)
 
 
 def _version(
@@ -59,22 +93,17 @@ def _version(
     return Check("driver", OK, supports)
 
 
-def _gpu(name: str, gpu: Arch, facts: Facts, has_toolkit: bool) -> Check:
+def _gpu(name: str, gpu: Arch, facts: Facts, toolkit: Toolkit | None) -> Check:
     described, framework = f"{name} ({gpu.name})", facts.framework
     if framework.root and not framework.cuda:
         detail = f"{described}, but {framework.name} {framework.version} has no CUDA"
         return Check("gpu", WARNING, detail, f"install a CUDA build of {framework.name}")
-    if framework.cuda_archs and not _runs_on(archs.with_ptx(framework.cuda_archs), gpu):
-        detail = f"{described}, but {framework.name} is for {archs.describe(framework.cuda_archs)}"
+    if framework.archs and not _runs_on(archs.with_ptx(archs.read(framework.archs)), gpu):
+        detail = f"{described}, but {framework.name} is for {' '.join(framework.archs)}"
         return Check("gpu", PROBLEM, detail, f"install a build of {framework.name} for this GPU")
-    try:
-        chosen, origin = facts.archs_and_origin if has_toolkit else ([], "")
-    except BuildError:  # the check of device code has said so
-        chosen = []
-    if chosen and not _runs_on(chosen, gpu):
-        detail = f"{described} cannot run code for {archs.describe(chosen)} (from {origin})"
-        fix = f"add {gpu.name} to the architectures, with a toolkit that supports it"
-        return Check("gpu", WARNING, detail, fix)
+    chosen, origin = _chosen_archs(facts, toolkit)
+    if chosen and not _runs_on(archs.read(chosen), gpu):
+        return _not_built_for(described, gpu.name, chosen, origin)
     return Check("gpu", OK, described)
 
 

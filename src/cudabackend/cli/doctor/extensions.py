@@ -1,6 +1,6 @@
-"""Names the installed extensions that were built against another torch, without loading any.
+"""Names the installed extensions that were built against another framework, without loading any.
 
-Ours record their torch. Those of other builders are known by symbols that this torch lacks.
+Ours record its version. Those of other builders are known by symbols that torch lacks.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ from ...config.conditions import Release
 from ...facts import Facts
 from ...frameworks import Framework
 from ...messages import BuildError, amount
-from ...toolchains.cuda import dotted
 from ...toolchains.elf import read_library
 from ...toolchains.loader import Loader, demangled, libraries_of_framework
+from ...toolchains.toolkit import LABELS, dotted
 from .check import OK, PROBLEM, Check
 
 _TORCH_LIBRARY = re.compile(r"lib(?:c10|torch)(?:_(?:cpu|cuda|hip|python))?\.so")
@@ -58,23 +58,24 @@ def _recorded_mismatch(dist_info: Path, framework: Framework) -> str | None:
         built, extensions = record["framework"], record["extensions"].values()
         if built["name"] != framework.name:
             return None
-        here, cuda = Release.parse(framework.version).numbers[:2], dotted(framework.cuda or ())
+        here = Release.parse(framework.version).numbers[:2]
+        gpu = _gpu_in({framework.gpu: dotted(framework.gpu_version)})
         for one in extensions:
-            its_cuda = built["cuda"] if one["gpu"] else ""
+            its_gpu = _gpu_in(built) if one["gpu"] else ""
             wanted = Release.parse(one["torch-abi"] or built["version"]).numbers[:2]
             fits = here >= wanted if one["torch-abi"] else here == wanted
-            if not fits or (its_cuda and its_cuda.split(".")[0] != cuda.split(".")[0]):
+            if not fits or (its_gpu and its_gpu.split(".")[0] != gpu.split(".")[0]):
                 return (
-                    f"was built against {_described(framework.name, built['version'], its_cuda)}, "
-                    f"but this is {_described(framework.name, framework.version, cuda)}"
+                    f"was built against {framework.name} {built['version']}{its_gpu}, "
+                    f"but this is {framework.name} {framework.version}{gpu}"
                 )
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
     return ""
 
 
-def _described(name: str, version: str, cuda: str) -> str:
-    return f"{name} {version}" + (f" (CUDA {cuda})" if cuda else "")
+def _gpu_in(versions: dict[str, str]) -> str:
+    return "".join(f" for {LABELS[gpu]} {versions[gpu]}" for gpu in LABELS if versions.get(gpu))
 
 
 def _mismatch_by_symbols(dist_info: Path, facts: Facts) -> str | None:

@@ -7,14 +7,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...config.model import CompileKeys
 from ...execute.advice import advice_for
 from ...facts import Facts
-from ...facts.findings import NoFramework
+from ...facts.framework import NoFramework, requirement_on
 from ...messages import BuildError
-from ...toolchains import archs
-from ...toolchains.cuda import dotted
-from ...toolchains.programs import ask, find_bundled_program
+from ...plan.devices import device_for
+from ...toolchains.programs import Environment, ask, find_bundled_program
 from ...toolchains.python import require_supported_platform
+from ...toolchains.toolkit import LABELS, dotted
 from .check import NOTE, OK, PROBLEM, WARNING, Check, failed
 
 _HOST_PROBE = "#include <vector>\nint probe() { return std::vector<int>(1).size(); }\n"
@@ -30,7 +31,6 @@ def check_toolchain(facts: Facts, in_project: bool) -> Iterator[Check]:
     framework = _framework(facts, in_project)
     yield framework
     has_framework = framework.status == OK
-    # The toolkit comes first, as the choice of host compiler depends on it.
     toolkit = _toolkit(facts, in_project) if has_framework else None
     yield from filter(None, [toolkit])
     compiler = _compiler(facts, facts.framework.cxx_standard if has_framework else 0)
@@ -56,7 +56,7 @@ def _framework(facts: Facts, in_project: bool) -> Check:
         framework = facts.framework
     except BuildError as error:
         is_optional = isinstance(error, NoFramework) and not in_project
-        package = "paddlepaddle" if name == "paddle" else name
+        package = requirement_on(name, ())
         return failed(name, error, f"pip install {package}", WARNING if is_optional else PROBLEM)
     if not framework.root:
         return Check("framework", OK, "none")
@@ -65,18 +65,19 @@ def _framework(facts: Facts, in_project: bool) -> Check:
 
 def _toolkit(facts: Facts, in_project: bool) -> Check:
     try:
-        if not facts.gpu or (in_project and not facts.declares_device_code):
+        if not facts.gpu or (in_project and not facts.device_languages):
             return Check("toolkit", NOTE, "none is needed, as this build has no device code")
         toolkit = facts.toolkit
     except BuildError as error:
         return failed("toolkit", error, "point the build at a toolkit that matches the framework")
-    wanted = facts.framework.cuda
-    if wanted and toolkit.version[:2] != wanted[:2]:
+    wanted = facts.framework.gpu_version[:2]
+    if wanted and toolkit.version[:2] != wanted:
+        version = f"{LABELS[facts.gpu]} {dotted(wanted)}"
         return Check(
             "toolkit",
             WARNING,
-            f"{toolkit}, but {facts.framework.name} was built with CUDA {dotted(wanted)}",
-            f"that usually works; if not, install CUDA {dotted(wanted)} and set CUDA_HOME to it",
+            f"{toolkit}, but {facts.framework.name} was built with {version}",
+            f"that usually works; if not, install {version} and set {facts.gpu.upper()}_HOME to it",
         )
     return Check("toolkit", OK, str(toolkit))
 
@@ -87,7 +88,7 @@ def _compiler(facts: Facts, standard: int) -> Check:
     except BuildError as error:
         return failed("compiler", error, "set CXX to a g++ or clang++ that the toolkit accepts")
     command = [host.path, *host.arguments, f"-std=c++{standard or 17}", "-fPIC", "-shared"]
-    if complaint := _complaint(command, "probe.cpp", _HOST_PROBE, facts):
+    if complaint := _complaint(command, "probe.cpp", _HOST_PROBE, facts.environment):
         detail = f"{host} cannot build a C++{standard or 17} library:\n{complaint}"
         fix = advice_for(complaint) or "install a newer g++, and set CXX to it"
         return Check("compiler", PROBLEM, detail, fix)
@@ -99,27 +100,33 @@ def _device_code(facts: Facts) -> Check:
     try:
         chosen, origin = facts.archs_and_origin
     except BuildError as error:
-        return failed("device code", error, "set -C cuda-archs to valid architectures")
-    command = [
-        *(facts.toolkit.nvcc, "-ccbin", facts.host.path, *archs.gencode_flags(chosen[-1:])),
-        *(f"-std=c++{facts.framework.cxx_standard or 17}", "-c"),
+        return failed("device code", error, f"set -C {facts.gpu}-archs to valid architectures")
+    allowances = [
+        flag
+        for _, keys in facts.config.key_sets()
+        for flag in keys.nvcc_flags
+        if "allow-unsupported-compiler" in flag
     ]
-    if any(
-        "allow-unsupported" in f for _, keys in facts.config.key_sets() for f in keys.nvcc_flags
-    ):
-        command.append("-allow-unsupported-compiler")
-    if complaint := _complaint(command, "probe.cu", _DEVICE_PROBE, facts):
-        fix = advice_for(complaint) or "use a newer toolkit, or set CXX to an older compiler"
-        return Check("device code", PROBLEM, f"a small kernel does not compile:\n{complaint}", fix)
-    return Check(
-        "device code", OK, f"compiles; builds are for {archs.describe(chosen)} (from {origin})"
-    )
+    keys = CompileKeys(archs=(chosen[-1],), nvcc_flags=tuple(allowances))
+    device = device_for(facts)
+    fix = "use a newer toolkit, or set CXX to an older compiler"
+    try:
+        ours, own = device.flags("probe.cu", keys, device.users_flags(keys))
+    except BuildError as error:
+        return failed("device code", error, fix)
+    command = [facts.toolkit.compiler, *ours, *own, "-c", "-x", device.x_name]
+    command += [f"-std=c++{facts.framework.cxx_standard or 17}"]
+    environment = {**facts.environment, **facts.toolkit.variables}
+    if complaint := _complaint(command, "probe.cu", _DEVICE_PROBE, environment):
+        detail = f"a small kernel does not compile:\n{complaint}"
+        return Check("device code", PROBLEM, detail, advice_for(complaint) or fix)
+    return Check("device code", OK, f"compiles; builds are for {' '.join(chosen)} (from {origin})")
 
 
-def _complaint(command: list[str], name: str, text: str, facts: Facts) -> str:
+def _complaint(command: list[str], name: str, text: str, environment: Environment) -> str:
     """The first errors from compiling the text, or nothing if that works."""
     with tempfile.TemporaryDirectory(prefix="cudabackend-") as folder:
         Path(folder, name).write_text(text)
-        worked, output = ask([*command, name, "-o", "probe.out"], facts.environment, folder)
+        worked, output = ask([*command, name, "-o", "probe.out"], environment, folder)
     lines = [line for line in output.splitlines() if "error" in line] or output.splitlines()
     return "" if worked else "\n".join(lines[:3]) or "it failed without a message"
