@@ -36,7 +36,11 @@ def add_to_pyproject(project, text):
 def test_the_tutorial(tmp_path):
     environment = Environment(tmp_path / "environment")
     _installing, *steps = blocks("tutorial.md", "sh")
-    output = shell("".join(steps), tmp_path, PIP_NO_INDEX=1, **environment.variables)
+    variables = {
+        "PIP_NO_INDEX": 1,
+        "TORCH_CUDA_ARCH_LIST": "8.0+PTX",
+    }  # for any GPU, if there is one
+    output = shell("".join(steps), tmp_path, **variables, **environment.variables)
     assert " passed" in output and "1 compiled with trimmed headers, 2 up to date" in output
     assert blocks("tutorial.md", "text")[0] in output
     assert blocks("tutorial.md", "toml")[0] in (tmp_path / "myops/pyproject.toml").read_text()

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from command_line import as_json, cudabackend
+from command_line import Environment, as_json, cudabackend
 from support import TORCH, fake_torch, run, script, write
 
 
@@ -38,12 +38,12 @@ def test_a_compiler_that_is_too_new_or_too_old(tmp_path):
     gcc = shutil.which("g++")
     new = script(tmp_path / "new++", f'exec {gcc} -U__GNUC__ -D__GNUC__=99 "$@"')
     assert "too new for CUDA" in findings(tmp_path, CXX=new)
-    old = script(tmp_path / "old++", f'exec {gcc} $(echo "$@" | sed s/c++20/c++2x/)')
-    assert "cannot build a C++20 library" in findings(tmp_path, CXX=old)
+    old = script(tmp_path / "old++", f'exec {gcc} $(echo "$@" | sed s/=c++[0-9]*/=c++unknown/)')
+    assert f"cannot build a C++{TORCH.cxx_standard} library" in findings(tmp_path, CXX=old)
 
 
 @pytest.mark.parametrize(
-    ("cuda", "capability", "status", "expected"),
+    ("newest", "capability", "status", "expected"),
     [
         ("12.4", "8.6", 1, "problem driver: it supports CUDA up to 12.4, but torch has 13"),
         ("13.9", "6.1", 1, "problem gpu: Card (6.1), but torch is for"),
@@ -51,10 +51,11 @@ def test_a_compiler_that_is_too_new_or_too_old(tmp_path):
         ("", "", 0, "warning driver: nvidia-smi does not work"),
     ],
 )
-def test_the_driver_and_gpu(tmp_path, cuda, capability, status, expected):
-    body = f'[ $# = 0 ] && echo "| CUDA Version: {cuda} |" || echo "Card, {capability}"'
+def test_the_driver_and_gpu(tmp_path, cuda, newest, capability, status, expected):
+    cuda.change(framework="torch")
+    body = f'[ $# = 0 ] && echo "| CUDA Version: {newest} |" || echo "Card, {capability}"'
     folder = script(tmp_path / "bin/nvidia-smi", body).parent
-    (line,) = findings(tmp_path, status, PATH=f"{folder}:{os.environ['PATH']}").splitlines()
+    (line,) = findings(cuda.root, status, PATH=f"{folder}:{os.environ['PATH']}").splitlines()
     assert line.startswith(expected)
 
 
@@ -81,8 +82,9 @@ def test_installed_extensions_for_another_torch(plain, tmp_path):
         write(site / f"{name}-1.0.dist-info/RECORD", f"{name}.so,,\ngone.so,,\n")
     write(site / "sound-1.0.dist-info/cudabackend.json", "damaged")
     variables = {"PYTHONPATH": with_site(site), "CUDABACKEND_GPU": "none"}
-    (line,) = findings(tmp_path, **variables).splitlines()
-    assert "stale 1.0 was built against another torch: it needs at::get_old_threads()" in line
+    found = findings(tmp_path, **variables)
+    assert "stale 1.0 was built against another torch: it needs at::get_old_threads()" in found
+    assert "sound" not in found and "plain" not in found
     record = site / "plain-0.1.0.dist-info/cudabackend.json"
     record.write_text(record.read_text().replace(TORCH.version, "2.6.0"))
     expected = f"plain 0.1.0 was built against torch 2.6.0, but this is torch {TORCH.version}"
@@ -91,6 +93,19 @@ def test_installed_extensions_for_another_torch(plain, tmp_path):
     stable["extensions"]["plain._core"]["torch-abi"] = "2.6"
     record.write_text(json.dumps(stable))
     assert "plain" not in findings(tmp_path, **variables)
+
+
+def test_an_editable_install_is_judged_by_its_last_rebuild(plain, tmp_path):
+    plain.change(framework="torch", gpu="none")
+    environment = Environment(tmp_path / "environment")
+    shutil.copytree(plain.build(kind="editable").unpack(), environment.site, dirs_exist_ok=True)
+    record = environment.site / "plain-0.1.0.dist-info/cudabackend.json"
+    record.write_text(record.read_text().replace(TORCH.version, "2.6.0"))
+    origin = {"url": plain.root.as_uri(), "dir_info": {"editable": True}}
+    write(record.with_name("direct_url.json"), json.dumps(origin))
+    assert f"-e {plain.root}" in findings(plain.root, command=environment.command)
+    cudabackend("build", cwd=plain.root, command=environment.command)
+    assert findings(plain.root, 0, command=environment.command) == ""
 
 
 def test_rocm(fixture):

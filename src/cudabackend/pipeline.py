@@ -82,9 +82,10 @@ class Pipeline:
 
     def rebuild_editable(self) -> None:
         from .dist.editable import refresh
+        from .dist.provenance import build_record
 
-        with self._built() as (_, contents):
-            refresh(contents, self.facts)
+        with self._built() as (plan, contents):
+            refresh(contents, build_record(plan, self.facts), self.facts)
             say(f"updated the editable install in {self._elapsed()}", "green")
 
     def _elapsed(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from argparse import Namespace
 from pathlib import Path
@@ -30,8 +31,9 @@ def run(arguments: Namespace) -> int:
             project.rebuild_editable()
         else:
             folder = Path(arguments.output or root / "dist").absolute()
-            if folder.exists() and not folder.is_dir():
-                raise BuildError(f"{folder} is not a folder; name one with --output")
+            nearest = next(filter(Path.exists, (folder, *folder.parents)))
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+                raise BuildError(f"{nearest} is not a folder that can be written; use --output")
             wheel = folder / project.build_wheel(str(folder))
     if arguments.json:
         log = project.facts.build_dir / LOG_FILE

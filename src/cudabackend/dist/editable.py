@@ -91,11 +91,12 @@ def installed(root: Path) -> dict[str, Any] | None:
     return None
 
 
-def refresh(contents: Contents, facts: Facts) -> None:
-    """Brings an existing install up to date."""
+def refresh(contents: Contents, record: Contents, facts: Facts) -> None:
+    """Brings an install up to date. `record` supersedes that in its dist-info, which is pip's."""
     install = installed(facts.root) or {}
     # An isolated frontend may have built it for a site other than the one that it ended up in.
-    _update_links(contents, facts, Path(install.get("folder") or _folder(facts)))
+    record = {os.path.basename(path): content for path, content in record.items()}
+    _update_links(contents | record, facts, Path(install.get("folder") or _folder(facts)))
     if install and (new := set(_top_names(contents)) - set(install["names"])):
         warn(
             f"the install does not know {', '.join(sorted(new))}; run: pip install -e {facts.root}"

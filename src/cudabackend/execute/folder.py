@@ -24,6 +24,7 @@ _KEPT_FOR_ONE_BUILD = ("scratch", "running", "pending", "pending.locks", "store"
 LOG_FILE, HISTORY_FILE, REPORT_FILE = "build.log", "last-build.json", "report.html"
 MARKERS = (".gitignore", "CACHEDIR.TAG", "version", LOCK_FILE)
 EDITABLE_FOLDER = re.compile(r"editable-[0-9a-f]{8}")
+_UNFINISHED = re.compile(r"\.(?:[0-9a-f]{8}\.tmp|recompact|restat)$")  # what a kill leaves
 _FILES = (
     *(LOG_FILE, HISTORY_FILE, REPORT_FILE, context.FILE_NAME),
     *"build.ninja .ninja_log .ninja_deps .ninja_lock compile_commands.json".split(),
@@ -80,6 +81,7 @@ def locked_build_folder(folder: Path) -> Iterator[int]:
 
 def is_made_by_a_build(name: str) -> bool:
     """Whether an entry of a build folder is ours. The folder may be one that the user chose."""
+    name = _UNFINISHED.sub("", name)
     return name in (*_KEPT_FOR_ONE_VERSION, *_KEPT_FOR_ONE_BUILD, *MARKERS, *_FILES) or bool(
         EDITABLE_FOLDER.fullmatch(name)
     )

@@ -34,10 +34,12 @@ def run(arguments: Namespace) -> int:
             if arguments.project and not os.path.isdir(arguments.project):
                 raise
             checks.append(failed("project", error, "mend pyproject.toml or the setting"))
-        machine = _machine(arguments)
-        checks += check_toolchain(facts or machine, in_project=bool(facts))
-        checks += check_driver(facts or machine)
-        checks += check_extensions(machine)
+        frameworks = _for_each_framework(arguments)
+        for one in [facts] if facts else frameworks:
+            checks += [*check_toolchain(one, in_project=bool(facts)), *check_driver(one)]
+        for one in frameworks:
+            checks += check_extensions(one)
+    checks = list(dict.fromkeys(checks))
     counts = Counter(check.status for check in checks)
     if arguments.json:
         print_json({"ok": not counts[PROBLEM], "checks": [check._asdict() for check in checks]})
@@ -49,11 +51,11 @@ def run(arguments: Namespace) -> int:
     return 1 if counts[PROBLEM] else 0
 
 
-def _machine(arguments: Namespace) -> Facts:
-    """The facts for whichever framework is installed. A project's options mean nothing there."""
+def _for_each_framework(arguments: Namespace) -> list[Facts]:
+    """For those that are installed, or else the first. A project's options mean nothing there."""
     settings = [pair for pair in arguments.settings if not pair[0].startswith("options.")]
     candidates = [facts_without_project(Namespace(settings=settings), f) for f in _FRAMEWORKS]
-    return next(filter(_has_framework, candidates), candidates[0])
+    return [*filter(_has_framework, candidates)] or candidates[:1]
 
 
 def _has_framework(facts: Facts) -> bool:

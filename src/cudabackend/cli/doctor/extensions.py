@@ -11,9 +11,11 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from ... import files
 from ...config.conditions import Release
+from ...dist.editable import installed
 from ...facts import Facts
 from ...frameworks import Framework
 from ...messages import BuildError, amount
@@ -22,6 +24,7 @@ from ...toolchains.loader import Loader, demangled, libraries_of_framework
 from ...toolchains.toolkit import LABELS, dotted
 from .check import OK, PROBLEM, Check
 
+_RECORD = "cudabackend.json"
 _TORCH_LIBRARY = re.compile(r"lib(?:c10|torch)(?:_(?:cpu|cuda|hip|python))?\.so")
 _TORCH_SYMBOL = re.compile(rb"_Z(?:T[VIS])?NK?(?:2at|3c10|5torch|6caffe2)|aoti_torch_")
 
@@ -54,7 +57,7 @@ def check_extensions(facts: Facts) -> Iterator[Check]:
 def _recorded_mismatch(dist_info: Path, framework: Framework) -> str | None:
     """None if it has no record of this framework, and empty if it fits."""
     try:
-        record = json.loads(files.read(dist_info / "cudabackend.json"))
+        record = json.loads(_latest_record(dist_info))
         built, extensions = record["framework"], record["extensions"].values()
         if built["name"] != framework.name:
             return None
@@ -97,9 +100,25 @@ def _mismatch_by_symbols(dist_info: Path, facts: Facts) -> str | None:
     )
 
 
+def _source_folder(dist_info: Path) -> tuple[Path | None, bool]:
+    """The folder that it was installed from, if any, and whether as an editable (PEP 610)."""
+    try:
+        origin = json.loads(files.read(dist_info / "direct_url.json"))
+        return Path(unquote(urlsplit(origin["url"]).path)), bool(origin["dir_info"].get("editable"))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None, False
+
+
+def _latest_record(dist_info: Path) -> bytes:
+    """An editable install may have been rebuilt since it was made."""
+    folder, is_editable = _source_folder(dist_info)
+    install = installed(folder.resolve()) if folder and is_editable else None
+    rebuilt = files.read(Path(install["folder"], _RECORD)) if install else b""
+    return rebuilt or files.read(dist_info / _RECORD)
+
+
 def _fix(name: str, dist_info: Path) -> str:
-    origin = files.read_text(dist_info / "direct_url.json")
-    url = re.search(r'"url": *"(file://[^"]*)"', origin) if '"dir_info"' in origin else None
-    editable = "-e " if re.search(r'"editable": *true', origin) else ""
-    source = f"{editable}{shlex.quote(url[1])}" if url else f"--no-binary {name} {name}"
-    return f"pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation {source}"
+    folder, is_editable = _source_folder(dist_info)
+    source = [*["-e"] * is_editable, str(folder)] if folder else ["--no-binary", name, name]
+    options = "--force-reinstall --no-deps --no-cache-dir --no-build-isolation"
+    return f"pip install {options} {shlex.join(source)}"

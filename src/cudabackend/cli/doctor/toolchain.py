@@ -66,7 +66,8 @@ def _framework(facts: Facts, in_project: bool) -> Check:
 def _toolkit(facts: Facts, in_project: bool) -> Check:
     try:
         if not facts.gpu or (in_project and not facts.device_languages):
-            return Check("toolkit", NOTE, "none is needed, as this build has no device code")
+            subject = "this build" if in_project else f"a build for {facts.framework.name} here"
+            return Check("toolkit", NOTE, f"none is needed, as {subject} has no device code")
         toolkit = facts.toolkit
     except BuildError as error:
         return failed("toolkit", error, "point the build at a toolkit that matches the framework")

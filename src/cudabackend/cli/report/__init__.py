@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ... import files
-from ...execute.folder import REPORT_FILE
+from ...execute.folder import LOG_FILE, REPORT_FILE
 from ...execute.history import load_history
 from ...messages import BuildError, say
 from ..locating import find_root, open_project
@@ -19,7 +19,9 @@ def run(arguments: Namespace) -> int:
     with messages_aside(arguments.json):
         build_dir = open_project(find_root(arguments.project), arguments).facts.build_dir
     history = load_history(build_dir)
-    if not history or not history.steps:
+    if history and not history.steps:
+        raise BuildError(f"the last build failed before any compile; see {build_dir / LOG_FILE}")
+    if not history:
         raise BuildError(
             f"{build_dir} has no record of a build; run: cudabackend build "
             "(or name the folder that was used, with -C build-dir=...)"
