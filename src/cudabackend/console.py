@@ -57,8 +57,8 @@ class Console:
             shown += character if character.isprintable() else "?"
             width += columns
         padding = " " * (min(self._status_width, room) - width)
+        self._status_width = width  # first, so that Ctrl-C cannot leave a line unerased
         _show(f"\r{shown}{padding}\r")
-        self._status_width = width
 
     @contextmanager
     def logging_to(self, path: os.PathLike[str]) -> Iterator[None]:
