@@ -1,6 +1,7 @@
 """Fetches a subject, builds it one way or another, and measures the build."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,9 @@ import time
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy
+from generated import GENERATED, write_files
 
 from cudabackend.compare.sass import kernels_in
 from cudabackend.config.project import tomllib
@@ -22,22 +26,18 @@ SITES = describe_python(os.environ).sites
 TORCH = find_torch(SITES)
 TOOLKIT = find_toolkit(TORCH.cuda, SITES, os.environ)
 
-_BUILD_SYSTEM = '[build-system]\nrequires = ["cudabackend"]\nbuild-backend = "cudabackend"\n\n'
+BUILD_SYSTEM = '[build-system]\nrequires = ["cudabackend"]\nbuild-backend = "cudabackend"\n\n'
 _CHECK = """
-import sys, torch
+import pickle, sys
 results = []
-for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
-    torch.manual_seed(0)
+if sys.argv[3] == "torch":
+    import torch
+    for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
+        torch.manual_seed(0)
+        exec(sys.argv[1])
+else:
     exec(sys.argv[1])
-torch.save([result.detach().cpu() for result in results], sys.argv[2])
-"""
-_SAME = """
-import sys, torch
-first, second = map(torch.load, sys.argv[1:])
-assert len(first) == len(second)
-for a, b in zip(first, second):
-    torch.testing.assert_close(a, b, equal_nan=True)
-print(len(first))
+pickle.dump([result.tolist() for result in results], open(sys.argv[2], "wb"))
 """
 
 
@@ -82,9 +82,12 @@ def measure(command, cwd, variables):
 class Subject:
     def __init__(self, name, work, archs):
         self.name, self.work, self.archs = name, work, archs
-        self.table = (HERE / "subjects" / f"{name}.toml").read_text()
+        self.files = GENERATED[name]() if name in GENERATED else {}
+        self.table = self.files.pop("table", None) or (HERE / f"subjects/{name}.toml").read_text()
         document = tomllib.loads(self.table)
         self.settings = document["tool"]["benchmark"]
+        self.keys = document["tool"]["cudabackend"]
+        self.framework = self.keys.get("framework", "torch")
         self.version = document["project"]["version"]
         # torch's builder does not look in torch's wheels for the headers that a toolkit lacks.
         headers = os.pathsep.join(map(str, TORCH.root.parent.glob("nvidia/cu[0-9]*/include")))
@@ -116,11 +119,14 @@ class Subject:
     def unpack(self, label, ours=True):
         folder = self.work / self.name / label
         shutil.rmtree(folder, ignore_errors=True)
-        with tarfile.open(self.sdist()) as archive:
-            archive.extractall(folder, filter="data")
+        if self.files:
+            write_files(folder / self.name, self.files)
+        else:
+            with tarfile.open(self.sdist()) as archive:
+                archive.extractall(folder, filter="data")
         (root,) = folder.iterdir()
         if ours:
-            (root / "pyproject.toml").write_text(_BUILD_SYSTEM + self.table)
+            (root / "pyproject.toml").write_text(BUILD_SYSTEM + self.table)
         return root
 
     def build(self, root, hook="build_wheel", python=sys.executable, **settings):
@@ -130,7 +136,8 @@ class Subject:
 
     def build_peer(self, root, mode="plain", arguments=("bdist_wheel",), **variables):
         variables = {"TORCH_CUDA_ARCH_LIST": self.archs, **self.peer_variables, **variables}
-        return measure([sys.executable, HERE / "peer.py", mode, *arguments], root, variables)
+        setup = [HERE / "peer.py", mode] if self.framework == "torch" else ["setup.py"]
+        return measure([sys.executable, *setup, *arguments], root, variables)
 
     def verify(self, ours, peer):
         """Exits unless both wheels hold the same SASS, install, and give the same results."""
@@ -151,20 +158,23 @@ class Subject:
             subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
             with zipfile.ZipFile(wheel) as archive:
                 libraries = [name for name in archive.namelist() if name.endswith(".so")]
-            kernels.append({name: kernels_in(site / name) for name in libraries})
+            kernels.append({name: found for name in libraries if (found := kernels_in(site / name))})
             check = [
                 sys.executable,
                 "-c",
                 _CHECK,
                 self.settings["check"],
-                root.parent / "results.pt",
+                root.parent / "results",
+                self.framework,
             ]
             subprocess.run(check, cwd=site, check=True)
-        if kernels[0] != kernels[1] or not any(kernels[0].values()):
+        has_device_code = any(ours.rglob("*.cu"))
+        if kernels[0] != kernels[1] or has_device_code != any(kernels[0].values()):
             sys.exit(f"{self.name}: the SASS differs from the peer's")
-        same = [sys.executable, "-c", _SAME, *(root.parent / "results.pt" for root in (ours, peer))]
-        tensors = subprocess.run(same, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+        results = [pickle.loads((root.parent / "results").read_bytes()) for root in (ours, peer)]
+        for first, second in zip(*results, strict=True):
+            numpy.testing.assert_allclose(first, second, rtol=1e-5, atol=1e-5)
         return (
             f"{sum(map(len, kernels[0].values()))} kernels have the peer's SASS; "
-            f"{tensors} results equal the peer's."
+            f"{len(results[0])} results equal the peer's."
         )

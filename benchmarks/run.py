@@ -1,4 +1,4 @@
-"""Builds packages from PyPI with their own setup.py and with cudabackend, and prints the costs."""
+"""Builds packages with their own setup.py and with cudabackend, and prints the costs."""
 
 import argparse
 import os
@@ -8,7 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cmake_peer
+from generated import GENERATED
 from harness import HERE, TOOLKIT, TORCH, Subject
+
+from cudabackend.execute.history import load_history
+from cudabackend.toolchains.toolkit import dotted
 
 HEADER = "| Build | Wall | CPU | Largest process |\n|---|---|---|---|"
 
@@ -17,16 +22,22 @@ def cold(subject, options):
     peer_root, root = subject.unpack("peer", ours=False), subject.unpack("ours")
     peer = subject.build_peer(peer_root)
     print(HEADER, peer.row("setup.py"), sep="\n")
-    if not options.no_tuned:
+    if not options.no_tuned and subject.framework == "torch":
         print(
             subject.build_peer(subject.unpack("tuned", ours=False), "tuned").row(
                 "setup.py, tuned", peer
             )
         )
+    if options.cmake:
+        print(cmake_peer.build(subject).row("scikit-build-core, precompiled header", peer))
     print(subject.build(root, cache=False).row("cudabackend", peer))
     if options.again:
         again(subject, options, peer, peer_root)
     print(f"\n{subject.verify(root, peer_root)}")
+    history = load_history(next(root.glob("build/cudabackend-*")))
+    compiles = [step for step in history.steps if step.is_compile]
+    fallen_back = [f"{step.name}: {step.why_untrimmed}" for step in compiles if step.why_untrimmed]
+    print(f"{len(fallen_back)} of {len(compiles)} files needed the full headers.", *fallen_back)
 
 
 def again(subject, options, peer, peer_root):
@@ -97,12 +108,13 @@ def budget(subject, options):
 
 
 def main():
-    names = sorted(path.stem for path in (HERE / "subjects").glob("*.toml"))
+    names = [*sorted(path.stem for path in (HERE / "subjects").glob("*.toml")), *GENERATED]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="*", default=names, help=f"default: {' '.join(names)}")
     parser.add_argument("--archs", default="8.0;9.0")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/benchmarks")
     parser.add_argument("--no-tuned", action="store_true", help="leave out the tuned peer")
+    parser.add_argument("--cmake", action="store_true", help="add scikit-build-core as a peer")
     parser.add_argument("--again", action="store_true", help="also time the cache and rebuilds")
     parser.add_argument(
         "--second-python", help="with --again: a Python with the same torch and this backend"
@@ -117,7 +129,7 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     print(
         f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, "
-        f"torch {TORCH.version}, nvcc {TOOLKIT.version}, {options.archs}"
+        f"torch {TORCH.version}, nvcc {dotted(TOOLKIT.version)}, {options.archs}"
     )
     scenario = launcher if options.launcher else budget if options.budget else cold
     for name in options.subjects:

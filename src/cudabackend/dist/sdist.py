@@ -16,9 +16,11 @@ from ..config.checks import texts_with_placeholders
 from ..facts import Facts
 from ..messages import BuildError
 from .contents import Contents, file_mode, open_content, require_text_names
+from .deflating import Deflater
 from .metadata import archive_stem, archive_time, core_metadata, license_files
 from .tree import Tree, patterns
 
+_LEVEL = 6
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def")
 
 
@@ -78,7 +80,7 @@ def _needed(facts: Facts, tree: Tree) -> Iterator[str]:
 
 def _any_value(pattern: str) -> str:
     return re.sub(
-        r"\{(?:options|found|cuda|torch|python)\.[\w-]+\}",
+        r"\{(?:options|found|cuda|rocm|torch|paddle|python)\.[\w-]+\}",
         "*",
         pattern.replace("{project.dir}/", ""),
     )
@@ -104,11 +106,13 @@ def write_sdist(facts: Facts, folder: Path) -> str:
     stem, moment = archive_stem(facts), archive_time(facts)
     folder.mkdir(parents=True, exist_ok=True)
     with (
+        Deflater(_LEVEL, facts.jobs) as deflater,
         files.replacing(folder / f"{stem}.tar.gz") as temporary,
         open(temporary, "wb") as file,
-        gzip.GzipFile("", "wb", 6, file, mtime=moment) as compressed,
+        gzip.GzipFile("", "wb", _LEVEL, file, mtime=moment) as compressed,
         tarfile.open(fileobj=compressed, mode="w", format=tarfile.PAX_FORMAT) as archive,
     ):
+        compressed.compress = deflater  # type: ignore[assignment]
         for path, content in sorted(contents.items()):
             info = tarfile.TarInfo(f"{stem}/{path}")
             info.mtime, info.mode = moment, file_mode(content)

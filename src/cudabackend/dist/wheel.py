@@ -19,6 +19,7 @@ from .. import __version__, files
 from ..facts import Facts
 from ..frameworks import Library
 from .contents import Contents, file_mode, open_content, require_text_names
+from .deflating import Deflater
 from .metadata import archive_stem, archive_time
 
 _CHUNK = 2**20
@@ -51,33 +52,32 @@ def write_wheel(contents: Contents, tag: str, facts: Facts, folder: Path) -> str
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
     folder.mkdir(parents=True, exist_ok=True)
-    with files.replacing(folder / name) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with (
+        Deflater(_LEVEL, facts.jobs) as deflater,
+        files.replacing(folder / name) as temporary,
+        zipfile.ZipFile(temporary, "w") as archive,
+    ):
         for path in sorted(contents, key=lambda path: (path.startswith(dist_info), path)):
-            rows.writerow([path, *_add(archive, path, contents[path], moment)])
-        rows.writerow([f"{dist_info}RECORD", "", ""])
-        _add(archive, f"{dist_info}RECORD", record.getvalue().encode(), moment)
+            info = zipfile.ZipInfo(path, moment)
+            rows.writerow([path, _add(archive, info, contents[path], deflater), info.file_size])
+        info = zipfile.ZipInfo(f"{dist_info}RECORD", moment)
+        rows.writerow([info.filename, "", ""])
+        _add(archive, info, record.getvalue().encode(), deflater)
     return name
 
 
 def _add(
-    archive: zipfile.ZipFile,
-    path: str,
-    content: Path | bytes,
-    moment: tuple[int, int, int, int, int, int],
-) -> tuple[str, int]:
-    info = zipfile.ZipInfo(path, moment)
+    archive: zipfile.ZipFile, info: zipfile.ZipInfo, content: Path | bytes, deflater: Deflater
+) -> str:
+    """Returns the member's digest, as RECORD spells it."""
     info.compress_type = zipfile.ZIP_DEFLATED
-    info._compresslevel = _LEVEL  # type: ignore[attr-defined]
     info.external_attr = (0o100000 | file_mode(content)) << 16
-    info.file_size = (
-        len(content) if isinstance(content, bytes) else content.stat().st_size
-    )  # turns on zip64
+    # zipfile turns on zip64 by this.
+    info.file_size = len(content) if isinstance(content, bytes) else content.stat().st_size
     digest = hashlib.sha256()
     with open_content(content) as source, archive.open(info, "w") as member:
+        member._compressor = deflater  # type: ignore[attr-defined]
         while chunk := source.read(_CHUNK):
             digest.update(chunk)
             member.write(chunk)
-    return (
-        f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}",
-        info.file_size,
-    )
+    return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}"

@@ -19,23 +19,20 @@ def may_be_opaque(declaration: Declaration, symbols: Symbols) -> bool:
     return bool(is_c_struct and declaration.origin == LIBRARY and not symbols.is_probed)
 
 
-def needs_layout(struct: Declaration, unit: Unit, kept_code: str) -> bool:
+def needs_layout(struct: Declaration, unit: Unit, kept_code: list[str]) -> bool:
     """Whether the project names it, or kept code names a field, or names it with no `*` after."""
     name, code = struct.head.name, unit.source.code
     renaming = re.compile(
         rf"typedef\s+struct\s+{name}\s+(\w+)\s*;|using\s+(\w+)\s*=\s*{name}\s*;|struct\s+{name}\s*;"
     )
-    renamings = list(renaming.finditer(kept_code))
-    if not any(_is_before(found[0], struct, code) for found in renamings):
+    renamings = [found for text in kept_code if name in text for found in renaming.finditer(text)]
+    if not any(code.find(found[0], 0, struct.start) >= 0 for found in renamings):
         return True  # nothing else declares the name
-    names = "|".join({name, *(found[1] or found[2] or name for found in renamings)})
-    named = re.compile(rf"\b(?:{names})\b")
+    names = {name, *(found[1] or found[2] or name for found in renamings)}
+    named = re.compile(rf"\b(?:{'|'.join(names)})\b")
     if any(named.search(code, d.start, d.end) for d in unit.project):
         return True
-    fields = "|".join(_FIELD.findall(code, struct.body, struct.end))
-    by_value = rf"\b(?:(?:{names})\b(?!\s*(?:const\s*)?\*)|(?:{fields})\b)"
-    return bool(re.search(by_value, renaming.sub("", kept_code)))
-
-
-def _is_before(text: str, struct: Declaration, code: str) -> bool:
-    return code.find(text, 0, struct.start) >= 0
+    fields = _FIELD.findall(code, struct.body, struct.end)
+    by_value = re.compile(rf"{named.pattern}(?!\s*(?:const\s*)?\*)|\b(?:{'|'.join(fields)})\b")
+    texts = (text for word in (*names, *fields) for text in kept_code if word in text)
+    return any(by_value.search(renaming.sub("", text)) for text in texts)

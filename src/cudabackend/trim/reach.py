@@ -63,9 +63,8 @@ class Reach:
                 self._complete_structs()
 
     def _complete_structs(self) -> None:
-        kept_code = "\n".join(self._lookup.scanned)
         for struct in self._lookup.pointed_at:
-            if not struct.used and opaque.needs_layout(struct, self._unit, kept_code):
+            if not struct.used and opaque.needs_layout(struct, self._unit, self._lookup.scanned):
                 self._facts.keep(struct)
 
     def release(self) -> None:
