@@ -158,7 +158,9 @@ class Subject:
             subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
             with zipfile.ZipFile(wheel) as archive:
                 libraries = [name for name in archive.namelist() if name.endswith(".so")]
-            kernels.append({name: found for name in libraries if (found := kernels_in(site / name))})
+            kernels.append(
+                {name: found for name in libraries if (found := kernels_in(site / name))}
+            )
             check = [
                 sys.executable,
                 "-c",

@@ -1,5 +1,6 @@
 import email
 import os
+import random
 import re
 import sys
 import tarfile
@@ -202,3 +203,18 @@ def test_a_member_over_2_gib_streams(plain):
     with zipfile.ZipFile(next(plain.root.glob("dist/*.whl"))) as wheel:
         assert wheel.getinfo("plain/weights.bin").file_size > 2**31
         assert wheel.testzip() is None
+
+
+def test_many_blocks_unpack_whole_and_give_the_same_bytes_on_any_number_of_cores(plain):
+    chance = random.Random(0)
+    words = [chance.randbytes(12) for _ in range(500)]
+    data = {
+        f"plain/{size}.bin": b"".join(chance.choices(words, k=size))[:size]
+        for size in (0, 2**19, 2**21 + 5)
+    }
+    for name, content in data.items():
+        plain.write(name, content)
+    for kind in ("wheel", "sdist"):
+        one, many = (plain.build({"jobs": jobs}, kind) for jobs in ("1", "5"))
+        assert one.path.read_bytes() == many.path.read_bytes()
+        assert {name: (one.unpack() / name).read_bytes() for name in data} == data

@@ -9,6 +9,27 @@ import pytest
 from support import TOOLKIT, TORCH, copy_fixture, fake_torch, run, run_paths, targets_in
 
 CALL = "import myops, torch; x = torch.arange(3.0, device='{}'); print(myops.scale_add(x, x, 10).tolist())"
+TRAPS_CALL = """
+import json, torch, traps
+results = {**traps.results(), "total": traps.total([2, 3]), "registered": torch.ops.traps.seven()}
+print(json.dumps(results, default=lambda value: value.tolist() if torch.is_tensor(value) else str(value)))
+"""
+TRAPS_RESULTS = {
+    "size of sqrt": 4,
+    "python macro": True,
+    "macro and header of an unused part": True,
+    "member detected": True,
+    "specialisation detected": True,
+    "operator": "Float",
+    "overload": "Float",
+    "pasted name": [1, 2, 6],
+    "name in a flag": [1, 3, 6],
+    "name in a forced header": [3, 2, 1],
+    "header named by a macro": True,
+    "casters": ["cpu", [1], None],
+    "total": 6,
+    "registered": 7,
+}
 
 
 @pytest.fixture(scope="module")
@@ -78,27 +99,7 @@ print("equal")
 def test_the_traps_of_trimming(fixture):
     built = fixture("traps").build()
     assert "objects: 1 compiled with trimmed headers" in built.output
-    code = """
-import json, torch, traps
-results = {**traps.results(), "total": traps.total([2, 3]), "registered": torch.ops.traps.seven()}
-print(json.dumps(results, default=lambda value: value.tolist() if torch.is_tensor(value) else str(value)))
-"""
-    assert json.loads(built.call(code)) == {
-        "size of sqrt": 4,
-        "python macro": True,
-        "macro and header of an unused part": True,
-        "member detected": True,
-        "specialisation detected": True,
-        "operator": "Float",
-        "overload": "Float",
-        "pasted name": [1, 2, 6],
-        "name in a flag": [1, 3, 6],
-        "name in a forced header": [3, 2, 1],
-        "header named by a macro": True,
-        "casters": ["cpu", [1], None],
-        "total": 6,
-        "registered": 7,
-    }
+    assert json.loads(built.call(TRAPS_CALL)) == TRAPS_RESULTS
 
 
 @pytest.mark.slow

@@ -16,10 +16,9 @@ from ..config.settings import Given, setting_variables
 from ..execute.store import key_of
 from ..facts import Facts
 from ..messages import BuildError, warn
+from ..shipped import editable_finder, shipped_module
 from ..toolchains.python import is_temporary
 from .contents import Contents, find_packages
-from .provenance import shipped_module
-from .shipped import editable_finder
 
 _TOOLCHAIN_VARIABLES = (
     "CUDA_HOME CUDA_PATH ROCM_HOME ROCM_PATH HIP_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS "

@@ -15,17 +15,6 @@ from .contents import Contents
 from .metadata import archive_stem
 
 
-def shipped_module(name: str, variable: str, value: object) -> bytes:
-    """The text of a module in `shipped/`, with a value in place of its empty table."""
-    lines = (
-        (Path(__file__).parent / "shipped" / f"{name}.py").read_text(encoding="utf-8").splitlines()
-    )
-    return "".join(
-        f"{variable} = {value!a}\n" if line.startswith(f"{variable}:") else f"{line}\n"
-        for line in lines
-    ).encode()
-
-
 def build_record(plan: Plan, facts: Facts) -> Contents:
     record: dict[str, object] = {
         "format": 1,

@@ -42,11 +42,13 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
     store = Store(context.store_dir)
     records = Records(context, store)
     compiles = [(step, _job(step, facts, records.inputs)) for step in plan.compiles]
+    expected = {}
     for step, job in compiles:
         if not records.is_current(job, str(step.output)):
             files.remove(step.output)
             (folder / "pending" / step.output.name).touch()
-    compiles.sort(key=lambda pair: -records.cost(pair[1])[0])
+            expected[step.output.name] = records.cost(job)[0]
+    compiles.sort(key=lambda pair: -expected.get(pair[0].output.name, 0))
     links = [(link, _link_stamp(link, facts, records.inputs)) for link in plan.links]
     for link in plan.links:
         if files.read_text(f"{link.output}.made") != str(records.inputs.stat(str(link.output))):
@@ -63,7 +65,7 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
         say(f"{jobs} steps at once: {context.jobs} here, and more on other machines")
     changed = True
     try:
-        changed = run_ninja(plan, facts, jobs, lock)
+        changed = run_ninja(plan, facts, context, expected, jobs, lock)
     finally:
         after = Inputs(context, store)
         for link in plan.links:

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections import Counter
+from collections.abc import Mapping
 
-from .. import files
 from ..console import is_terminal
 from ..facts import Facts
 from ..messages import BuildError, say
 from ..plan.steps import Plan
 from ..toolchains.programs import find_bundled_program
 from .children import run_to_end
-from .context import FILE_NAME, Context
+from .context import Context
 from .history import History, history_of
 from .progress import Progress
 
 _OUTCOMES = {"trimmed": "compiled with trimmed headers", "cached": "from the cache"}
 
 
-def run_ninja(plan: Plan, facts: Facts, jobs: int, lock: int) -> bool:
-    """Returns whether any compile ran."""
+def run_ninja(
+    plan: Plan, facts: Facts, context: Context, expected: Mapping[str, float], jobs: int, lock: int
+) -> bool:
+    """`expected` has the seconds for each object to be made. Returns whether any compile ran."""
     ninja = find_bundled_program("ninja", facts.environment)
     if not ninja:
         raise BuildError("ninja was not found; run: pip install ninja")
-    context = Context(**json.loads(files.read(facts.build_dir / FILE_NAME)))
     environment = {"NINJA_STATUS": "[%f/%t] ", **facts.environment}
-    status = Progress(plan, context, jobs).line if is_terminal() else str
+    status = Progress(plan, context.build_dir, expected, jobs).line if is_terminal() else str
     started, succeeded = time.time(), False
     try:
         succeeded = run_to_end([ninja, f"-j{jobs}"], facts.build_dir, environment, lock, status)

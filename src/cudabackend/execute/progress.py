@@ -9,29 +9,19 @@ from typing import Any
 
 from ..messages import duration
 from ..plan.steps import Plan
-from .context import Context
-from .job import Job
 from .journal import Journal
-from .records import Records
-from .store import Store
 
 _BAR_WIDTH = 20
 
 
 class Progress:
-    def __init__(self, plan: Plan, context: Context, jobs: int) -> None:
-        self._journal = Journal(context.build_dir)
+    def __init__(
+        self, plan: Plan, build_dir: str, expected: Mapping[str, float], jobs: int
+    ) -> None:
+        self._journal = Journal(build_dir)
         self._jobs = jobs
-        records = Records(context, Store(context.store_dir))
-        pending = set(os.listdir(f"{context.build_dir}/pending"))
         self._sources = {step.output.name: step.source for step in plan.compiles}
-        self._expected = {
-            step.output.name: records.cost(
-                Job(step.language, step.input, [], list(step.flags), step.trim, "")
-            )[0]
-            for step in plan.compiles
-            if step.output.name in pending
-        }
+        self._expected = expected
 
     def line(self) -> str:
         if not self._expected:
