@@ -107,6 +107,13 @@ def test_a_hip_file_beside_cuda_ones_is_passed_through(fixture):
     assert 'when = "rocm"' in project.error() and "-C gpu=rocm" in project.error()
 
 
+def test_with_both_kinds_of_source_cuda_is_the_default(fixture):
+    project = fixture("hip")
+    project.change_extension(overrides=[{"when": "cuda", "sources": ["csrc/kernel.cu"]}])
+    assert project.pipeline().facts.gpu == "cuda"
+    assert project.pipeline(ROCM).facts.gpu == "rocm"
+
+
 def test_another_folder_gives_the_same_bytes_and_hits_the_cache(fixture):
     first = fixture("hipified", "first").build(ROCM)
     assert "objects: 3 from the cache" in fixture("hipified", "second").build(ROCM).output

@@ -1,4 +1,4 @@
-"""A PEP 517 build backend for C++ and CUDA extensions."""
+"""A PEP 517 build backend for C++, CUDA and HIP extensions."""
 
 from .hooks import (
     build_editable,

@@ -47,6 +47,9 @@ _ADVICE = {
         "-Xfatbin=-compress-all to nvcc-flags, split the extension in two, "
         "or, for large arrays, add -mcmodel=medium to cxx-flags"
     ),
+    r"No space left on device|could not (?:write to|close) (?:temporary )?response file": (
+        "a disk is full; free some space, or move the work with TMPDIR or -C build-dir"
+    ),
     r"recompile with -fPIC": (
         "a static library or object was not compiled for use in a shared one; "
         "build it with -fPIC, or link its shared version"

@@ -28,6 +28,7 @@ from .framework import choose_framework
 
 LOCK_FILE = "cudabackend.lock"
 GIT_FACTS_FILE = "cudabackend-git.json"  # carries them into an sdist
+_FINDERS = {"cuda": find_toolkit, "rocm": find_rocm}
 _DEVICE_SUFFIXES = {".cu": "cuda", ".hip": "hip"}
 
 
@@ -55,7 +56,7 @@ class Findings:
         for _, table in self.config.key_sets():
             found |= {table.language, "any" if getattr(table, "gpu", False) is True else None}
             cmake = getattr(table, "cmake", "")
-            in_cmake = [f"{cmake}/**/*{suffix}" for suffix in _DEVICE_SUFFIXES if cmake]
+            in_cmake = [f"{cmake}/**/*.cu"] if cmake else []
             paths = [path for p in (*table.sources, *in_cmake) for path in globs.find(self.root, p)]
             found |= {
                 _DEVICE_SUFFIXES.get(os.path.splitext(p)[1]) for p in (*table.sources, *paths)
@@ -80,9 +81,9 @@ class Findings:
 
     def _gpu_for_sources(self) -> str:
         languages = self.device_languages
-        if "hip" in languages and not ("cuda" in languages and self.has_any_cuda()):
-            return "rocm"
-        return "cuda" if languages else ""
+        if {"cuda", "hip"} <= languages:
+            return "rocm" if self.has_any("rocm") and not self.has_any("cuda") else "cuda"
+        return "rocm" if "hip" in languages else "cuda" if languages else ""
 
     @property
     def may_need_toolkit(self) -> bool:
@@ -91,8 +92,7 @@ class Findings:
     @cached_property
     def toolkit(self) -> Toolkit:
         framework, wanted = self.framework, self.framework.gpu_version
-        find = find_rocm if self.gpu == "rocm" else find_toolkit
-        toolkit = find(wanted or None, self.python.sites, self.environment)
+        toolkit = _FINDERS[self.gpu or "cuda"](wanted or None, self.python.sites, self.environment)
         if wanted and toolkit.version[:2] != wanted[:2]:
             self.warnings.append(
                 f"{toolkit.compiler_name} is {dotted(toolkit.version[:2])}, but {framework.name} "
@@ -100,9 +100,9 @@ class Findings:
             )
         return toolkit
 
-    def has_any_cuda(self) -> bool:
+    def has_any(self, gpu: str) -> bool:
         try:
-            return bool(find_toolkit(None, self.python.sites, self.environment))
+            return bool(_FINDERS[gpu](None, self.python.sites, self.environment))
         except NoToolkit:
             return False
 

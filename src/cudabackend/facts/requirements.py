@@ -34,7 +34,7 @@ def for_wheel(facts: Findings) -> list[str]:
         framework = facts.config.framework
         requirements.append(str(requirement_on(framework, facts.project.metadata.dependencies)))
         has_cuda_sources = facts.device_languages - {"hip"}
-        if has_cuda_sources and facts.config.gpu in ("auto", "cuda") and not facts.has_any_cuda():
+        if has_cuda_sources and facts.config.gpu in ("auto", "cuda") and not facts.has_any("cuda"):
             requirements += filter(None, [wheel_requirement(None)])
     except NoToolkit:
         requirements += filter(None, [wheel_requirement(wanted)])
