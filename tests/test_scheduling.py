@@ -85,6 +85,7 @@ def test_the_longest_step_starts_first(plain, tmp_path):
     variables = {"CXX": compiler(tmp_path, "*z_slow*", "sleep 1"), "MAX_JOBS": 1}
     assert "[1/4] compiling csrc/z_slow" not in plain.build(**variables).output
     shutil.rmtree(plain / "build")
+    variables["CPATH"] = tmp_path  # so that the cache has the times and not the objects
     assert "[1/4] compiling csrc/z_slow" in plain.build(**variables).output
 
 

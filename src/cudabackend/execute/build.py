@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from .. import files
+from ..console import console
 from ..facts import Facts
 from ..messages import say
 from ..plan.steps import Compile, Link, Plan
@@ -21,6 +23,7 @@ from .folder import backend_digest, store_folder, write_step_script
 from .hipify import translate
 from .inputs import Inputs
 from .job import Job
+from .journal import Journal
 from .ninja import run_ninja
 from .records import Records
 from .store import Store, key_of
@@ -38,14 +41,14 @@ _LINKER_VARIABLES = ("LIBRARY_PATH", "LD_RUN_PATH", "HIPCC_LINK_FLAGS_APPEND")
 def execute(plan: Plan, facts: Facts, lock: int) -> None:
     folder = facts.build_dir
     translate(plan.translations, facts)
+    started = time.time_ns()
     context, jobs = _context(plan, facts)
     store = Store(context.store_dir)
     records = Records(context, store)
     compiles = [(step, _job(step, facts, records.inputs)) for step in plan.compiles]
     expected = {}
     for step, job in compiles:
-        if not records.is_current(job, str(step.output)):
-            files.remove(step.output)
+        if not records.confirm(job, str(step.output)) and not _restore(job, step, records, started):
             (folder / "pending" / step.output.name).touch()
             expected[step.output.name] = records.cost(job)[0]
     compiles.sort(key=lambda pair: -expected.get(pair[0].output.name, 0))
@@ -73,6 +76,20 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
             files.write_if_changed(f"{link.output}.made", made.encode())
         if changed:
             store.shrink_to(facts.config.cache_size)
+
+
+def _restore(job: Job, step: Compile, records: Records, started: int) -> bool:
+    """Takes a new object from the cache here: starting a step for it would take far longer."""
+    output, asked = str(step.output), time.time()
+    # For an object that it has made before, ninja would run the step all the same.
+    built = None if os.path.exists(f"{output}.json") else records.find(job)
+    if built:
+        records.deliver(job, built, output, started, is_new=False)
+        journal = Journal(step.output.parents[1])
+        journal.note(output, started=asked, finished=time.time(), how=built.how)
+        if built.output:
+            console.write(os.fsencode(built.output).decode(errors="backslashreplace").rstrip("\n"))
+    return bool(built)
 
 
 def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:

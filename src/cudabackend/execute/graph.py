@@ -12,12 +12,13 @@ from ..plan.steps import Compile, Link
 from .job import Job
 
 _RULES = {"c": "cc", "c++": "cxx", "cuda": "nvcc", "hip": "hipcc"}
+# As a generator, a step accepts an object that the build took from the cache before ninja started.
 _COMPILE_RULE = """\
 rule {rule}
   command = exec sh step {language} $arguments
   description = compiling $source
   depfile = $out.d
-  deps = gcc
+  generator = 1
 """
 # A library is written under another name first: a running process may have the old one loaded.
 _LINK_RULES = """\

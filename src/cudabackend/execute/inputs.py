@@ -108,13 +108,16 @@ class Inputs:
             )
         return Contents(digest.hexdigest(), sorted(map(os.fsdecode, probed)), untrackable)
 
+    def own(self, paths: Sequence[str]) -> list[str]:
+        return [path for path in paths if not path.startswith(self._library_dirs)]
+
     def fingerprint(self, paths: Sequence[str], folders: Sequence[str]) -> tuple[str, bool]:
         """Covers the files, and any other that a search for one of them could now find first.
 
         Also says whether the result may depend on something that no fingerprint can cover.
         """
         library = tuple(path for path in paths if path.startswith(self._library_dirs))
-        own = tuple(path for path in paths if not path.startswith(self._library_dirs))
+        own = self.own(paths)
         shared = self.contents(library, scan=True)
         each = [self.contents([path], remember=False, scan=True) for path in own]
         probed = [name for contents in (shared, *each) for name in contents.probed]

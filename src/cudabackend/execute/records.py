@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any
 
 from .. import files
+from . import depfile
 from .context import Context
 from .inputs import Inputs, search_dirs
 from .job import Built, Job
@@ -47,13 +49,20 @@ class Records:
             paths, search_dirs([*job.compiler, *job.flags], self._context)
         )
 
-    def is_current(self, job: Job, output: str) -> bool:
+    def confirm(self, job: Job, output: str) -> bool:
+        """Whether the object is up to date. If not, it is removed, which makes ninja build it."""
         record = read_record(output)
-        return (
+        inputs = str(record.get("inputs")).split("\n")
+        if (
             record.get("toolchain") == job.toolchain
             and record.get("object") == list(self.inputs.stat(output))
-            and record.get("fingerprint") == self._fingerprint(job, record["inputs"].split("\n"))[0]
-        )
+            and record.get("fingerprint") == self._fingerprint(job, inputs)[0]
+        ):
+            self._write_depfile(output, inputs)  # ninja stops at a damaged one
+            return True
+        files.remove(output)
+        files.remove(f"{output}.d")
+        return False
 
     def find(self, job: Job) -> Built | None:
         """An object that was made from just these files, found without running any compiler."""
@@ -67,7 +76,17 @@ class Records:
                 )
         return None
 
-    def remember(self, job: Job, built: Built, output: str, started: int, is_new: bool) -> None:
+    def _write_depfile(self, output: str, inputs: list[str]) -> None:
+        """With the project's own files only: ninja would spend long on the libraries' thousands."""
+        context = self._context
+        paths = [os.path.join(context.root, path) for path in self.inputs.own(inputs)]
+        text = depfile.for_ninja(output.removeprefix(f"{context.build_dir}/"), paths)
+        files.write_if_changed(f"{output}.d", os.fsencode(text))
+
+    def deliver(self, job: Job, built: Built, output: str, started: int, is_new: bool) -> None:
+        """Writes the object and its record; and, if it is new, offers it to later builds."""
+        files.write(output, built.content)
+        self._write_depfile(output, built.inputs)
         fingerprint, untrackable = self._fingerprint(job, built.inputs)
         # A file that changed while the compiler ran may not be what the compiler saw.
         steady = all(0 < self.inputs.stat(path)[0] < started for path in built.inputs)

@@ -14,7 +14,6 @@ import tempfile
 import time
 
 from .. import files
-from . import depfile
 from .compiling import Compilation
 from .context import Context
 from .job import Built, Job
@@ -106,10 +105,7 @@ def main(arguments: list[str]) -> int:
         if built is None:
             built = _build(job, output, context, store, records, journal)
             records = Records(context, store)
-        files.write(output, built.content)
-        paths = [os.path.join(context.root, path) for path in built.inputs]
-        files.write(f"{output}.d", os.fsencode(depfile.for_ninja(arguments[-1], paths)))
-        records.remember(job, built, output, started, is_new)
+        records.deliver(job, built, output, started, is_new)
     except (Failed, OSError) as error:
         sys.stdout.buffer.write(os.fsencode(str(error)))
         journal.note(output, finished=time.time(), how="failed")
