@@ -6,6 +6,7 @@ import sys
 import pytest
 from support import TOOLKIT, TORCH, fake_torch, run, script, write
 
+from cudabackend.frameworks.torch import find_torch
 from cudabackend.messages import BuildError
 from cudabackend.toolchains import cuda as toolkits
 from cudabackend.toolchains import resources
@@ -65,6 +66,17 @@ def test_with_no_usable_toolkit_each_candidate_and_way_out_is_named(tmp_path, no
         "gpu=none",
     ):
         assert part in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("cmake", "standard"),
+    [("PROPERTY CXX_STANDARD 17)", 17), ("(torch INTERFACE cxx_std_20)", 20)],
+)
+def test_the_standard_that_torch_needs_in_each_spelling(tmp_path, cmake, standard):
+    write(tmp_path / "torch/version.py", "__version__ = '2.0'")
+    write(tmp_path / "torch/share/cmake/Torch/TorchConfig.cmake", cmake)
+    (tmp_path / "torch/include/ATen").mkdir(parents=True)
+    assert find_torch([tmp_path]).cxx_standard == standard
 
 
 def test_nvcc_as_a_link_a_wrapper_a_wheel_or_in_conda(tmp_path, no_system_toolkit):

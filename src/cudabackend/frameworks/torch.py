@@ -148,7 +148,7 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
     if root is None or "__version__" not in facts:
         raise BuildError(f"the torch in {source} has no version or no headers; reinstall it")
     cmake = files.read_text(root / "share/cmake/Torch/TorchConfig.cmake")
-    standard = re.search(r"CXX_STANDARD (\d+)", cmake)
+    standard = re.search(r"(?:CXX_STANDARD |cxx_std_)(\d+)", cmake)
     archs = re.findall(r"code=(sm_\w+)", files.read_text(root / "include/ATen/cuda/CUDAConfig.h"))
     gpu = "rocm" if "hip" in facts else "cuda" if "cuda" in facts else ""
     if gpu == "rocm":  # it bundles rocBLAS's kernels for each architecture that it was built for

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,8 @@ from ..messages import BuildError
 from ..toolchains.host import split_variable
 from . import flags as user
 from .steps import Compile, Link
+
+_SHAPES_DEVICE_CODE = re.compile(r"-O\w*|-g\d?|--(?:no-)?offload-(?:compress|new-driver)")
 
 
 class Device(ABC):
@@ -127,9 +130,10 @@ class Hipcc(Device):
         facts = self._facts
         variables = [f"{name}={value}" for name, value in facts.toolkit.variables.items()]
         linker = ["env", *variables, facts.toolkit.compiler, "-shared", "--hip-link", self.rdc_flag]
-        linker += dict.fromkeys(
-            flag for step in compiles for flag in user.architecture_flags(step.flags)
-        )
+        asked = [flag for step in compiles for flag in step.flags]
+        linker += dict.fromkeys(user.architecture_flags(asked))
+        # The machine code is made here. Of flags that conflict, the last counts.
+        linker += reversed(dict.fromkeys(filter(_SHAPES_DEVICE_CODE.fullmatch, reversed(asked))))
         openmp = "-l:libgomp.so.1" if facts.host.family == "gcc" else "-lomp"
         flags = tuple(openmp if flag == "-fopenmp" else flag for flag in link.flags)
         return [Link(link.output, link.objects, tuple(linker), flags)]

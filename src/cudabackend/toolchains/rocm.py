@@ -161,7 +161,7 @@ def _describe(hipcc: str, origin: str, environment: Environment) -> Rocm:
         origin,
         tuple(map(int, version)),
         root,
-        () if is_system else (headers,),
+        tuple(f for f in (headers, headers / "hipccl") if f.is_dir() and f != Path("/usr/include")),
         () if is_system else (root / "lib",),
         tuple(dict.fromkeys(searched)),
         tuple(dict.fromkeys(map(str, [*real.parent.glob("hipcc*"), *inner, *device_libraries]))),
