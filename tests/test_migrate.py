@@ -555,6 +555,17 @@ def test_a_failing_setup_py_gives_a_clear_error(legacy, body, message):
     assert not (project / "pyproject.toml").exists()
 
 
+def test_commands_of_installed_plug_ins_are_not_the_projects(legacy, tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    write(site / "plug.py", "def hook(dist): dist.cmdclass['build_ext'] = type('Theirs', (), {})\n")
+    write(site / "plug-1.dist-info/METADATA", "Name: plug\nVersion: 1\n")
+    hooks = "[setuptools.finalize_distribution_options]\nplug = plug:hook\n"
+    write(site / "plug-1.dist-info/entry_points.txt", hooks)
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    project = legacy("setup(name='a', version='1', ext_modules=[Extension('a', ['a.c'])])", "a.c")
+    assert Migrated(project).notes == []
+
+
 def test_a_temporary_folder_inside_the_project(legacy):
     project = legacy("setup(name='a', version='1')", "tmp/kept")
     assert 'name = "a"' in migrate(project, TMPDIR=project / "tmp").stdout

@@ -42,6 +42,7 @@ def describe(keywords: dict[str, Any], recording: Recording, watcher: Watcher) -
     accepted = {name: keywords[name] for name in keywords if name in {*known, "use_scm_version"}}
     commands = dict(accepted.pop("cmdclass", None) or {})
     distribution = import_module("setuptools").Distribution({**accepted, "script_name": "setup.py"})
+    distribution.cmdclass = {}  # what installed plug-ins put there is not the project's
     distribution.parse_config_files()
     commands |= distribution.cmdclass
     distribution.cmdclass = {}
