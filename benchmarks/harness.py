@@ -86,7 +86,7 @@ class Subject:
         self.table = self.files.pop("table", None) or (HERE / f"subjects/{name}.toml").read_text()
         document = tomllib.loads(self.table)
         self.settings = document["tool"]["benchmark"]
-        self.keys = document["tool"]["cudabackend"]
+        self.keys = document["tool"].get("cudabackend", {})
         self.framework = self.keys.get("framework", "torch")
         self.version = document["project"]["version"]
         # torch's builder does not look in torch's wheels for the headers that a toolkit lacks.
@@ -125,7 +125,10 @@ class Subject:
             with tarfile.open(self.sdist()) as archive:
                 archive.extractall(folder, filter="data")
         (root,) = folder.iterdir()
-        if ours:
+        if ours and not self.keys:
+            migrate = [sys.executable, "-m", "cudabackend", "migrate", "--write", root]
+            subprocess.run(migrate, check=True, capture_output=True)
+        elif ours:
             (root / "pyproject.toml").write_text(BUILD_SYSTEM + self.table)
         return root
 

@@ -1,7 +1,8 @@
 """Runs the setup.py in the current folder: `peer.py plain|tuned SETUP.PY-ARGUMENTS...`.
 
-Both take their architectures from TORCH_CUDA_ARCH_LIST, even if setup.py lists its own. The tuned
-peer also uses ninja, builds its extensions side by side, and leaves out debug information.
+Both take their architectures from TORCH_CUDA_ARCH_LIST, and their C++ standard from torch, even
+if setup.py names its own. The tuned peer also uses ninja, builds its extensions side by side,
+and leaves out debug information.
 """
 
 import os
@@ -48,9 +49,10 @@ def setup(**keywords):
         flags = extension.extra_compile_args
         if not isinstance(flags, dict):
             flags = extension.extra_compile_args = {"cxx": list(flags), "nvcc": list(flags)}
-        flags["nvcc"] = [
-            f for f in flags.get("nvcc", []) if not f.startswith(("-gencode", "arch="))
-        ]
+        for compiler, listed in flags.items():
+            flags[compiler] = [
+                f for f in listed if not f.startswith(("-gencode", "arch=", "-std="))
+            ]
         if mode == "tuned":
             flags["cxx"] = [*flags["cxx"], "-g0"]
     if mode == "tuned":

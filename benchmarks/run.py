@@ -93,7 +93,7 @@ def launcher(subject, options):
                 [name, "--stop-server"], env={**os.environ, **variables}, capture_output=True
             )
     print(HEADER, cost.row(f"setup.py, tuned, warm {name}"), sep="\n")
-    cache = folder / "ours"
+    cache = subject.work / subject.name / "cache"
     for _ in range(2):
         ours = subject.build(subject.unpack("warm"), cache_dir=cache)
     print(ours.row("cudabackend, warm cache", cost))

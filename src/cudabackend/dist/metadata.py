@@ -14,7 +14,7 @@ from ..facts import Facts
 from ..messages import BuildError
 from .contents import Contents
 
-_USUAL_LICENSE_FILES = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*")
+USUAL_LICENSE_FILES = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*")
 _EARLIEST_ZIP_TIME = 315532800  # 1980-01-01
 
 
@@ -34,7 +34,7 @@ def license_files(facts: Facts) -> list[Path]:
     metadata = facts.project.metadata
     if metadata.license_files is not None:
         return list(metadata.license_files)
-    found = {path for pattern in _USUAL_LICENSE_FILES for path in facts.root.glob(pattern)}
+    found = {path for pattern in USUAL_LICENSE_FILES for path in facts.root.glob(pattern)}
     return sorted(
         path.relative_to(facts.root)
         for path in found

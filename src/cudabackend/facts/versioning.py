@@ -11,7 +11,7 @@ from .. import files
 from ..config.project import Project
 from ..messages import BuildError
 
-_ASSIGNMENT = re.compile(
+VERSION_ASSIGNMENT = re.compile(
     r"""^__version__\s*(?::[^=\n]*)?=\s*(?:\w+\s*=\s*)?['"]([^'"\n]+)['"]""", re.MULTILINE
 )
 
@@ -33,7 +33,7 @@ def project_version(project: Project, fill: Callable[[str], str]) -> Version:
             f"tool.cudabackend.version.file names '{source.file}', which does not exist"
         )
     text = files.read_text(project.root / source.file)
-    assignment = _ASSIGNMENT.search(text)
+    assignment = VERSION_ASSIGNMENT.search(text)
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
     if not assignment and len(lines) != 1:
         raise BuildError(

@@ -19,7 +19,7 @@ from ..shipped import shipped_module
 from ..toolchains.toolkit import LABELS, dotted
 from . import Additions, Framework, Library, cuda_wheel_dirs, stated_in
 
-_NO_HALF = {
+NO_HALF = {
     "cuda": (
         "__CUDA_NO_HALF_OPERATORS__",
         "__CUDA_NO_HALF_CONVERSIONS__",
@@ -28,11 +28,11 @@ _NO_HALF = {
     ),
     "rocm": ("__HIP_NO_HALF_OPERATORS__=1", "__HIP_NO_HALF_CONVERSIONS__=1"),
 }
-_GPU_LIBRARIES = {
+GPU_LIBRARIES = {
     "cuda": ("cudart", "c10_cuda", "torch_cuda"),
     "rocm": ("amdhip64", "c10_hip", "torch_hip"),
 }
-_ROCM_DEFINES = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1", "HIPBLAS_V2")
+ROCM_DEFINES = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1", "HIPBLAS_V2")
 _HIPCC_DEFINES = ("CUDA_HAS_FP16=1", "HIP_ENABLE_WARP_SYNC_BUILTINS=1")
 
 
@@ -56,7 +56,7 @@ class Torch(Framework):
                     f"but torch is {self.version}; upgrade torch"
                 )
             defines.append(f"TORCH_TARGET_VERSION=0x{major:02x}{minor:02x}000000000000")
-        defines += _ROCM_DEFINES if self.gpu == "rocm" else ()
+        defines += ROCM_DEFINES if self.gpu == "rocm" else ()
         headers, folders = cuda_wheel_dirs(self.root.parent) if gpu == "cuda" else ((), ())
         return Additions(
             include_dirs=(
@@ -66,10 +66,10 @@ class Torch(Framework):
             ),
             defines=tuple(defines),
             device_defines=_HIPCC_DEFINES if gpu == "rocm" else (),
-            no_half_defines=_NO_HALF.get(gpu, ()),
+            no_half_defines=NO_HALF.get(gpu, ()),
             device_flags=("--expt-relaxed-constexpr",) if gpu == "cuda" else (),
             library_dirs=(self.root / "lib", *folders),
-            libraries=(*libraries, *_GPU_LIBRARIES.get(gpu, ())),
+            libraries=(*libraries, *GPU_LIBRARIES.get(gpu, ())),
         )
 
     def translates(self, languages: set[str]) -> bool:

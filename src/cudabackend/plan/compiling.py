@@ -19,7 +19,7 @@ from .mirror import Mirror
 from .selection import Selected
 from .steps import DEVICE_LANGUAGES, Compile
 
-_LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip"} | dict.fromkeys(
+LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip"} | dict.fromkeys(
     (".cc", ".cpp", ".cxx", ".c++", ".C"), "c++"
 )
 _DEFAULT_STANDARD = 17
@@ -30,10 +30,10 @@ _FLAG_VARIABLES = {
 
 
 def language_of(source: str, keys: CompileKeys) -> str:
-    language = keys.language or _LANGUAGES.get(os.path.splitext(source)[1])
+    language = keys.language or LANGUAGES.get(os.path.splitext(source)[1])
     if not language:
         raise BuildError(
-            f"{source} is not a C, C++, CUDA or HIP source ({', '.join(_LANGUAGES)}). "
+            f"{source} is not a C, C++, CUDA or HIP source ({', '.join(LANGUAGES)}). "
             "Narrow the glob in 'sources', add it to 'exclude', or set 'language' for it"
         )
     return language
@@ -85,7 +85,7 @@ class Compiler:
         flags += target.framework.flags
         gnu_allowed = not device or device.allows_gnu_dialect
         flags += own if language == "c" else self._with_standard(own, keys, gnu_allowed)
-        if language != _LANGUAGES.get(os.path.splitext(source)[1]):
+        if language != LANGUAGES.get(os.path.splitext(source)[1]):
             flags += ["-x", device.x_name if device else language]
         if source.startswith(("-", "@")):
             source = f"./{source}"

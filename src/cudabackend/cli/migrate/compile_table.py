@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ... import files
 from ...config import globs
-from ...plan.compiling import _LANGUAGES
+from ...plan.compiling import LANGUAGES
 from ...toolchains.python import Python
 from .branches import ON_ROCM
 from .extensions import hoist, join_runs, with_overrides
@@ -68,7 +68,7 @@ def _framework(recording: Recording, notes: list[Note]) -> str:
 
 def _can_build(root: Path, extension: RecordedExtension, keys: Keys, notes: list[Note]) -> bool:
     sources = keys.get("sources", [])
-    foreign = [source for source in sources if not source.endswith(tuple(_LANGUAGES))]
+    foreign = [source for source in sources if not source.endswith(tuple(LANGUAGES))]
     if foreign or not sources:
         why = (
             f"{foreign[0]} is not C, C++ or CUDA; a dependency with 'run' can translate it"

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...config.values import CXX_STANDARDS
-from ...frameworks.torch import _GPU_LIBRARIES, _NO_HALF
+from ...frameworks.torch import GPU_LIBRARIES, NO_HALF
 from ...plan import flags as spelling
 from .flags import (
     Flag,
@@ -33,8 +33,8 @@ _PYTHON_ABI = re.compile(r"-DPy_LIMITED_API=0x0?(3)([0-9a-fA-F]{2})")
 _TORCH_ABI = re.compile(r"-DTORCH_TARGET_VERSION=0x0?([1-9])([0-9a-fA-F]{2})")
 _UNDOES_NO_HALF = re.compile(r"-U__(?:CUDA|HIP)_NO_")  # only device code has those macros
 _RELAXED = "--expt-relaxed-constexpr"
-_NO_HALF_MACROS = _NO_HALF["cuda"]
-_GPU_RUNTIME = (*_GPU_LIBRARIES["cuda"], *_GPU_LIBRARIES["rocm"])
+_NO_HALF_MACROS = NO_HALF["cuda"]
+_GPU_RUNTIME = (*GPU_LIBRARIES["cuda"], *GPU_LIBRARIES["rocm"])
 _TORCH_LIBRARIES = ("c10", "torch", "torch_cpu", "torch_python")
 
 

@@ -11,8 +11,8 @@ from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from ... import files
-from ...dist.metadata import _USUAL_LICENSE_FILES
-from ...facts.versioning import _ASSIGNMENT
+from ...dist.metadata import USUAL_LICENSE_FILES
+from ...facts.versioning import VERSION_ASSIGNMENT
 from .keys import Keys
 from .recording import Note, Recording
 
@@ -99,7 +99,7 @@ class Metadata:
 
     def _version_in(self, name: str) -> Version | None:
         text = self._text_of(name)
-        assignment = _ASSIGNMENT.search(text)
+        assignment = VERSION_ASSIGNMENT.search(text)
         try:
             return Version(assignment[1] if assignment else text)
         except InvalidVersion:
@@ -125,7 +125,7 @@ class Metadata:
     def _license(self) -> Keys:
         given = self._given
         text = given.get("license_expression") or given.get("license", "")
-        usual = {p.name for pattern in _USUAL_LICENSE_FILES for p in self._root.glob(pattern)}
+        usual = {p.name for pattern in USUAL_LICENSE_FILES for p in self._root.glob(pattern)}
         named = [name for name in given.get("license_files", ()) if (self._root / name).is_file()]
         listed = {"license-files": named} if set(named) - usual else {}
         if not text:

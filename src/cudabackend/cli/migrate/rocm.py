@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...frameworks.torch import _ROCM_DEFINES
+from ...frameworks.torch import ROCM_DEFINES
 from ...plan.flags import macro_name
 from .keys import Keys
 
-_OUR_MACROS = set(map(macro_name, _ROCM_DEFINES))
+_OUR_MACROS = set(map(macro_name, ROCM_DEFINES))
 _CAN_GROW = ("include-dirs", "defines", "cxx-flags", "library-dirs", "libraries", "link-flags")
 _FOR_NVCC_ALONE = ("nvcc-flags", "half-operators", "archs")
 
