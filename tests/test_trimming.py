@@ -341,7 +341,7 @@ def test_a_body_that_was_believed_never_to_run_brings_the_full_headers_if_it_doe
     write(torch / "version.py", "__version__ = '2.14.0'")
     write(
         torch / "include/ATen/l.h",
-        "struct A { virtual void f() = 0; int operator()() { return 5; } }; A* make();",
+        "struct A { virtual void f() = 0; int operator()() { return 5; } }; inline A* make() { static A* volatile a; return a; }",
     )
     (torch / "lib").symlink_to(TORCH.root / "lib")
     plain.change(framework="torch", check_framework=False)

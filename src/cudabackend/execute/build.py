@@ -48,7 +48,11 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
     compiles = [(step, _job(step, facts, records.inputs)) for step in plan.compiles]
     expected = {}
     for step, job in compiles:
-        if not records.confirm(job, str(step.output)) and not _restore(job, step, records, started):
+        if records.confirm(job, str(step.output)):
+            continue
+        if _restore(job, step, records, started):
+            expected[step.output.name] = 0.0
+        else:
             (folder / "pending" / step.output.name).touch()
             expected[step.output.name] = records.cost(job)[0]
     compiles.sort(key=lambda pair: -expected.get(pair[0].output.name, 0))
@@ -150,6 +154,7 @@ def _job(step: Compile, facts: Facts, inputs: Inputs) -> Job:
         inputs.contents(programs).digest,
         inputs.contents(_files_named_in(step.flags, inputs)).digest,
         step.compiler[1:],
+        step.trim,
         [facts.environment.get(name, "") for name in _COMPILER_VARIABLES],
     )
     return Job(
