@@ -39,6 +39,9 @@ def _cmake_lists(plan):
         ]
         for language, step in {step.language: step for step in compiles}.items():
             flags = [f"-I{os.path.abspath(f[2:])}" if f[:2] == "-I" else f for f in step.flags]
+            # gcc would take the header for one extension only. A subject that needs this fails.
+            flags = [flag for flag in flags if not flag.startswith("-DTORCH_EXTENSION_NAME=")]
+            flags += ["-Werror=invalid-pch"] if language == "c++" else []
             when = f"$<COMPILE_LANGUAGE:{'CUDA' if language == 'cuda' else 'CXX'}>"
             options = json.dumps(f"$<{when}:SHELL:{' '.join(flags).replace(',', '$<COMMA>')}>")
             lines.append(f"target_compile_options({target} PRIVATE {options})")

@@ -28,8 +28,6 @@ def cold(subject, options):
                 "setup.py, tuned", peer
             )
         )
-    if options.cmake:
-        print(cmake_peer.build(subject).row("scikit-build-core, precompiled header", peer))
     print(subject.build(root, cache=False).row("cudabackend", peer))
     if options.again:
         again(subject, options, peer, peer_root)
@@ -99,6 +97,12 @@ def launcher(subject, options):
     print(ours.row("cudabackend, warm cache", cost))
 
 
+def cmake(subject, options):
+    peer = cmake_peer.build(subject)
+    print(HEADER, peer.row("scikit-build-core, precompiled header"), sep="\n")
+    print(subject.build(subject.unpack("ours"), cache=False).row("cudabackend", peer))
+
+
 def budget(subject, options):
     cost = subject.build(subject.unpack("budget"), cache=False, jobs=8, memory=f"{options.budget}G")
     print(HEADER, cost.row(f"`jobs=8`, `memory={options.budget}G`"), sep="\n")
@@ -114,7 +118,7 @@ def main():
     parser.add_argument("--archs", default="8.0;9.0")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/benchmarks")
     parser.add_argument("--no-tuned", action="store_true", help="leave out the tuned peer")
-    parser.add_argument("--cmake", action="store_true", help="add scikit-build-core as a peer")
+    parser.add_argument("--cmake", action="store_true", help="only time against scikit-build-core")
     parser.add_argument("--again", action="store_true", help="also time the cache and rebuilds")
     parser.add_argument(
         "--second-python", help="with --again: a Python with the same torch and this backend"
@@ -131,7 +135,9 @@ def main():
         f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, "
         f"torch {TORCH.version}, nvcc {dotted(TOOLKIT.version)}, {options.archs}"
     )
-    scenario = launcher if options.launcher else budget if options.budget else cold
+    scenario = next(
+        (one for one in (launcher, budget, cmake) if getattr(options, one.__name__)), cold
+    )
     for name in options.subjects:
         subject = Subject(name, options.work.resolve(), options.archs)
         print(f"\n### {name} {subject.version}\n")
