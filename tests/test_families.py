@@ -8,6 +8,12 @@ from support import TOOLKIT, script
 from cudabackend.compare.sass import kernels_in
 
 # A source, and the architectures whose front ends must run for 8.0, 8.6, 8.9 and 9.0.
+BOUNDED = """
+template <int a, int b> struct Traits { static constexpr int threads = a * b; };
+template <int n> __global__ __launch_bounds__(n > 1 ? Traits<n,
+    1>::threads : 1, 2) void k(int* x) { *x = n; }
+void launch(int* x) { k<256><<<1, 1>>>(x); k<THREADS><<<1, 1>>>(x); }
+"""
 SOURCES = {
     "cannot tell": (
         "#include <cuda_fp16.h>\n__global__ void k(__half* x) { x[0] = hexp(x[1]) * __half(sinf(x[2])); }",
@@ -29,6 +35,8 @@ SOURCES = {
         "#include <c10/macros/Macros.h>\n__global__ C10_LAUNCH_BOUNDS_2(1024, 2) void k(int* x) { *x = 1; }",
         "80 86 90",
     ),
+    "large blocks": (BOUNDED.replace("THREADS", "128"), "80 90"),
+    "small blocks": (BOUNDED.replace("THREADS", "64"), "80 86 89 90"),
     "CUB's tuning": (
         "#include <cub/device/device_reduce.cuh>\nvoid sum(void* t, size_t& n, int* x) { cub::DeviceReduce::Sum(t, n, x, x, 9); }",
         "80 86 89 90",

@@ -8,10 +8,11 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from .. import files
-from . import depfile, families
+from . import depfile
 from .job import Built, Job
 from .preprocessing import (
     Failed,
@@ -179,7 +180,7 @@ class Compilation:
                     key,
                 )
             with self._runner.folder_for(key) as folder:
-                output = preprocessed.output + self._compile_text(
+                output = preprocessed.output + self._compile_sharing(
                     preprocessed, flags, essences, folder
                 )
             built = Built(
@@ -189,14 +190,23 @@ class Compilation:
                 self._store.put(key, {"output": context.portable(output)}, built.content)
         return built
 
-    def _compile_text(
+    def _compile_sharing(
         self, preprocessed: Preprocessed, flags: Sequence[str], essences: Sequence[str], folder: str
     ) -> str:
+        from .families import share_front_ends
+
+        shared, passes = share_front_ends(flags, preprocessed.passes, essences)
+        if len(passes) < len(preprocessed.passes):
+            with suppress(Failed):
+                return self._compile_text(preprocessed._replace(passes=passes), shared, folder)
+        return self._compile_text(preprocessed, flags, folder)
+
+    def _compile_text(self, preprocessed: Preprocessed, flags: Sequence[str], folder: str) -> str:
         from ..trim import TRIPWIRE
 
         runner, job = self._runner, self._job
         if self._is_cuda:
-            flags, passes = families.share_front_ends(flags, preprocessed.passes, essences)
+            passes = preprocessed.passes
             stem = os.path.splitext(os.path.basename(job.source))[0]
             source = re.sub(r"\W", "_", stem, flags=re.ASCII) + ".cu"
             texts = cuda_files(source, passes, preprocessed.macros)
