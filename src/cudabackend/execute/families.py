@@ -16,10 +16,9 @@ _MACHINE_CODE = re.compile(r"-gencode=arch=compute_(\d+),code=sm_\1")
 _RULES_OUT = ("-rdc=true", "-dlto", "-G", "--device-debug")
 # The front end trades registers for recomputation by how many blocks fit on a chip. Below 128
 # threads that number differs within a family, so such launch bounds make the shared run fail early.
-_GUARD = """constexpr long long cudabackend_threads(long long threads, long long = 0, long long = 0) {
-  return threads;
-}
-template <long long threads> struct cudabackend_bounds {
+_GUARD = """\
+constexpr long cudabackend_threads(long threads, long = 0, long = 0) { return threads; }
+template <long threads> struct cudabackend_bounds {
   static_assert(threads >= 128, "the architectures need a front-end run each");
   static constexpr bool never = false;
 };
