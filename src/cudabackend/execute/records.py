@@ -120,8 +120,10 @@ class Records:
         passes = (
             1 + on_device + sum(f.startswith(("-gencode", "--offload-arch")) for f in job.flags)
         )
-        has_framework = self._context.has_framework
-        memory = (1200 if job.trim else 3500) if has_framework else 600 if on_device else 200
+        if self._context.has_framework:
+            memory = 1200 if job.trim else 3500
+        else:
+            memory = 600 if on_device else 200
         guess = [
             passes * (5 + self.inputs.stat(job.source)[-2] / 5000)
             if self.inputs.stat(job.source)[0]

@@ -16,16 +16,7 @@ from ..messages import bullets
 from . import archs
 from .host import HostCompiler
 from .programs import Environment, ask, find_program
-from .toolkit import (
-    NoToolkit,
-    Toolkit,
-    Version,
-    bad_variable,
-    choose,
-    dotted,
-    first_set,
-    folders_in,
-)
+from .toolkit import NoToolkit, Toolkit, Version, choose, dotted, first_set, folders_in
 
 _USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
 # What a toolkit needs, and the pip and conda packages that hold it.
@@ -120,18 +111,8 @@ def wheel_requirement(wanted: Version | None) -> str | None:
 
 def find_toolkit(wanted: Version | None, sites: Sequence[Path], environment: Environment) -> Cuda:
     variable = first_set(("CUDA_HOME", "CUDA_PATH"), environment)
-    rejected: list[str] = []
-    toolkit = choose(
-        _chosen(variable, environment) if variable else _candidates(sites, environment),
-        lambda nvcc, origin: _describe(nvcc, origin, environment),
-        wanted,
-        rejected,
-    )
-    if toolkit:
-        return toolkit
-    if variable:
-        raise bad_variable(Cuda, variable, environment, rejected)
-    raise NoToolkit(_advice(wanted, rejected))
+    candidates = _chosen(variable, environment) if variable else _candidates(sites, environment)
+    return choose(Cuda, variable, candidates, _describe, _advice, wanted, environment)
 
 
 def _advice(wanted: Version | None, rejected: list[str]) -> str:

@@ -15,16 +15,7 @@ from .. import files
 from ..messages import BuildError, bullets
 from .host import HostCompiler
 from .programs import Environment, ask, find_program
-from .toolkit import (
-    NoToolkit,
-    Toolkit,
-    Version,
-    bad_variable,
-    choose,
-    dotted,
-    first_set,
-    folders_in,
-)
+from .toolkit import NoToolkit, Toolkit, Version, choose, dotted, first_set, folders_in
 
 _USUAL_PLACES = ("/opt/rocm", "/opt/rocm-*")
 _TOPOLOGY = "/sys/class/kfd/kfd/topology/nodes"
@@ -94,23 +85,17 @@ def find_rocm(wanted: Version | None, sites: Sequence[Path], environment: Enviro
         (f"{folder.removesuffix('/bin')}/bin/hipcc", variable)
         for folder in folders_in(variable, environment)
     ]
-    rejected: list[str] = []
-    rocm = choose(
-        chosen or _candidates(sites, environment),
-        lambda hipcc, origin: _describe(hipcc, origin, environment),
-        wanted,
-        rejected,
-    )
-    if rocm:
-        return rocm
-    if variable:
-        raise bad_variable(Rocm, variable, environment, rejected)
+    candidates = chosen or _candidates(sites, environment)
+    return choose(Rocm, variable, candidates, _describe, _advice, wanted, environment)
+
+
+def _advice(wanted: Version | None, rejected: list[str]) -> str:
     ways = [
         "install ROCm with hipcc: AMD's packages, its pip SDK (rocm[devel]), or Debian's hipcc",
         "set ROCM_HOME to one that is installed elsewhere",
         'build with -C gpu=none, if the project marks its device code with when = "gpu"',
     ]
-    raise NoToolkit(
+    return (
         f"no ROCm{f' {dotted(wanted[:2])}' if wanted else ''} was found. "
         f"Looked at ROCM_HOME, pip wheels, PATH, the conda prefix and /opt/rocm*."
         f"{bullets(rejected)}\nDo one of these:{bullets(ways)}"

@@ -88,12 +88,19 @@ Found = TypeVar("Found", bound=Toolkit)
 
 
 def choose(
+    kind: type[Found],
+    variable: str,
     candidates: Iterable[tuple[str, str]],
-    describe: Callable[[str, str], Found],
+    describe: Callable[[str, str, Environment], Found],
+    advice: Callable[[Version | None, list[str]], str],
     wanted: Version | None,
-    rejected: list[str],
-) -> Found | None:
-    """The first with the framework's version, or at least its major. Each is a path and origin."""
+    environment: Environment,
+) -> Found:
+    """The first with the framework's version, or at least its major. Each is a path and origin.
+
+    `variable` is the one that named the candidates, if any did.
+    """
+    rejected = []
     near = None
     seen = set()
     for compiler, origin in candidates:
@@ -106,7 +113,7 @@ def choose(
                 raise NoToolkit(
                     "there is no such file" if os.path.isdir(home) else f"there is no folder {home}"
                 )
-            toolkit = describe(compiler, origin)
+            toolkit = describe(compiler, origin, environment)
         except NoToolkit as problem:
             rejected.append(f"{compiler} (from {origin}): {problem}")
             continue
@@ -117,7 +124,15 @@ def choose(
         else:
             built_with = f"{LABELS[toolkit.gpu]} {dotted(wanted[:2])}"
             rejected.append(f"{toolkit}: the framework was built with {built_with}")
-    return near
+    if near:
+        return near
+    if variable:
+        raise BuildError(
+            f"{variable}={environment[variable]} names no usable {LABELS[kind.gpu]} toolkit:"
+            f"{bullets(rejected)}\nSet {variable} to the folder that holds "
+            f"bin/{kind.compiler_name}, or unset it to let the build search."
+        )
+    raise NoToolkit(advice(wanted, rejected))
 
 
 def first_set(names: Sequence[str], environment: Environment) -> str:
@@ -127,13 +142,3 @@ def first_set(names: Sequence[str], environment: Environment) -> str:
 def folders_in(variable: str, environment: Environment) -> list[str]:
     folders = filter(None, environment.get(variable, "").strip().split(os.pathsep))
     return [os.path.abspath(os.path.expanduser(folder)) for folder in folders]
-
-
-def bad_variable(
-    kind: type[Toolkit], variable: str, environment: Environment, rejected: list[str]
-) -> BuildError:
-    return BuildError(
-        f"{variable}={environment[variable]} names no usable {LABELS[kind.gpu]} toolkit:"
-        f"{bullets(rejected)}\nSet {variable} to the folder that holds bin/{kind.compiler_name}, "
-        "or unset it to let the build search."
-    )
