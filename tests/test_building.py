@@ -2,7 +2,7 @@ import json
 import os
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import KERNEL, run, targets_in
 
@@ -148,8 +148,8 @@ def test_a_raw_rdc_flag_brings_the_device_link(cuda, flag):
     assert cuda.build().call(ANSWER) == "42"
 
 
-@pytest.mark.parametrize("settings", [{}, {"trim-headers": "false"}, {"rdc": True}], ids=str)
-def test_two_folders_give_the_same_bytes(fixture, settings):
+@pytest.mark.parametrize("keys", [{}, {"trim-headers": "false"}, {"rdc": True}], ids=str)
+def test_two_folders_give_the_same_bytes(fixture, keys):
     wheels = []
     for folder in ("one", "another/deeper"):
         project = fixture("plain", folder)
@@ -158,7 +158,7 @@ def test_two_folders_give_the_same_bytes(fixture, settings):
             f"#include <cassert>\nnamespace {{ {KERNEL} }}\nvoid f(int* p) {{ assert(p); kernel<<<1, 1>>>(p); }}",
         )
         project.change_extension(sources=["csrc/*.c*"])
-        project.change(**settings)
+        project.change(**keys)
         wheels.append(project.build({"cache": "false"}).path.read_bytes())
     assert wheels[0] == wheels[1]
 
@@ -173,3 +173,14 @@ def test_two_folders_give_the_same_bytes(fixture, settings):
 def test_depfiles_are_read_as_compilers_write_them(names):
     escaped = [name.replace("$", "$$").replace("#", "\\#").replace(" ", "\\ ") for name in names]
     assert depfile.parse("unit: " + " \\\n ".join(escaped) + "\n\nother:\n") == names
+
+
+@given(st.lists(st.text("ab .#$:é'\\\t%", min_size=1).map("{}.h".format), min_size=1, unique=True))
+@settings(max_examples=60)
+def test_the_depfile_of_a_real_compiler_gives_the_names_back(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("names")
+    for name in names:
+        (folder / name).touch()
+    (folder / "main.c").write_text("".join(f'#include "{name}"\n' for name in names))
+    text = run("gcc", "-MM", "-MT", "unit", "main.c", cwd=folder).stdout
+    assert depfile.parse(text) == ["main.c", *names]

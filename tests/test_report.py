@@ -60,7 +60,7 @@ def test_a_failed_build_cache_hits_and_a_file_in_the_way(fixture):
 def test_jobs_memory_and_the_critical_path():
     steps = [
         Step("engine", "engine", "dependency", "built", 0, 1),
-        Step("a.o", "a.cpp", "c++", "full headers (a <reason>)", 1, 7, memory=300),
+        Step("a.o", "a.cpp", "c++", "full headers", 1, 7, memory=300, why_untrimmed="a <reason>"),
         Step("b.o", "b.cu", "cuda", "trimmed", 1, 5, memory=200),
         Step("c.o", "c.cu", "cuda", "trimmed", 5, 10, memory=100),
         Step("d.o", "d.o", "link", "linked", 10, 12, inputs=("b.o", "c.o", "up-to-date.o")),

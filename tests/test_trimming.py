@@ -113,6 +113,20 @@ CASES = {
         " namespace m { struct A {}; using Alias = A; inline int f(Alias) { return 1; } }",
         "int r() { return l::g(m::A{}); }",
     ),
+    "generic function that only its argument leads to": (
+        "namespace l { inline int f(...) { return 0; } template <class T> int g(T t) { return f(t); } }"
+        " namespace m { struct A {}; template <class T> int f(T) { return 1; } }",
+        "int r() { return l::g(m::A{}); }",
+    ),
+    "unused operator that hides another": (
+        "template <class T> int operator-(T) { return 0; } namespace l { struct S {}; enum E { e = -1 }; inline int operator-(S) { return 0; } }",
+        "namespace l { int q() { return -e; } } int r() { return l::q(); }",
+    ),
+    "unused overload that hides another": (
+        "template <class T> int f(T) { return 0; } namespace m { struct A {}; inline int f(const A&, int = 0) { return 1; } struct B : A {}; }"
+        " namespace l { struct S {}; inline int f(S) { return 0; } }",
+        "namespace l { int q() { return f(m::B{}); } } int r() { return l::q(); }",
+    ),
     "constructor of an abstract class": (
         "namespace l { struct B { int v; B() { v = 1; } virtual void f() = 0; }; struct D : B { void f() {} }; }",
         "int r() { return l::D().v; }",
@@ -220,7 +234,7 @@ def test_what_the_program_depends_on_stays_and_the_rest_goes(tmp_path, name):
     assert not re.search("Unused|unused_", trimmed)
     before = lines_by_place(text)
     for place, words in lines_by_place(trimmed).items():
-        assert words <= before[place] or "__builtin_unreachable" in words
+        assert words <= before[place] or words & {"__builtin_unreachable", "Never"}
 
 
 def test_an_explicit_instantiation_keeps_every_member(tmp_path):
@@ -230,7 +244,15 @@ def test_an_explicit_instantiation_keeps_every_member(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "program", ["void f() { co_return; }", "int f(S s) { return s.column(); }", "void f() {", "}"]
+    "program",
+    [
+        "void f() { co_return; }",
+        "int f(S s) { return s.column(); }",
+        "void f() {",
+        "}",
+        pytest.param(f"int x = {'a::' * 201}b;", id="long name"),
+        pytest.param("namespace a {" * 202 + "}" * 202, id="deep namespaces"),
+    ],
 )
 def test_what_the_rule_does_not_cover_is_refused(program):
     with pytest.raises(Unrecognised):

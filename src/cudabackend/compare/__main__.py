@@ -8,10 +8,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from .. import files
 from ..execute.build import execute
-from ..execute.records import read_record
+from ..execute.history import Step, load_history
 from ..hooks import pipeline
-from ..messages import say
+from ..messages import duration, say
 from ..plan.steps import Compile
 from .host import differences
 from .sass import kernels_in
@@ -43,21 +44,19 @@ def _differing(first: Mapping[Any, object], second: Mapping[Any, object]) -> lis
     )
 
 
-def _compare(trimmed: Compile, full: Compile) -> bool:
+def _compare(trimmed: Compile, full: Compile, ran: Mapping[str, Step]) -> bool:
     pieces, differing = differences(trimmed.output, full.output)
-    kernels = [
-        kernels_in(step.output) if step.language == "cuda" else {} for step in (trimmed, full)
-    ]
+    pair = (trimmed, full)
+    kernels = [kernels_in(step.output) if step.language == "cuda" else {} for step in pair]
     differing += _differing(*kernels)
-    how = read_record(str(trimmed.output))["how"]
     if differing:
         say(f"{trimmed.source}: DIFFERENT in {len(differing)} places: {' '.join(differing[:10])}")
-    else:
-        say(
-            f"{trimmed.source}: same ({len(kernels[0])} kernels, "
-            f"{pieces} host functions and variables; {how})"
-        )
-    return not differing
+        return False
+    ours, whole = (ran[step.output.name] for step in pair)
+    compared = f"{len(kernels[0])} kernels, {pieces} host functions and variables; {ours.how}"
+    times = f"{duration(ours.seconds)} against {duration(whole.seconds)}"
+    say(f"{trimmed.source}: same ({compared}), in {times}")
+    return True
 
 
 def main() -> int:
@@ -82,8 +81,13 @@ def main() -> int:
             say("no source of this project is trimmed")
             return 0
         compiles = tuple(step for pair in pairs for step in pair)
+        for step in compiles:
+            files.remove(step.output)  # so that each is timed
         execute(dataclasses.replace(plan, compiles=compiles, links=()), project.facts, lock)
-        verdicts = [_compare(*pair) for pair in pairs]
+        history = load_history(project.facts.build_dir)
+        assert history
+        ran = {step.output: step for step in history.steps}
+        verdicts = [_compare(*pair, ran) for pair in pairs]
     return 0 if all(verdicts) else 1
 
 

@@ -87,12 +87,12 @@ class Admission:
         with self._exclusive():
             self._publish(cores=0, reserved=0, resident=idle, admitted=int(not waiting))
 
-    def _not_started(self) -> int:
+    def not_started(self) -> int:
         return len(os.listdir(f"{self._context.build_dir}/pending"))
 
     def most_cores(self, each: int) -> int:
         """How many cores this step could come to have, at this much memory for each."""
-        if self._not_started() >= 2 * self._context.jobs:
+        if self.not_started() >= 2 * self._context.jobs:
             return 1
         return max(1, min(self._context.jobs, self._context.memory // max(each, 1)))
 
@@ -101,7 +101,7 @@ class Admission:
         with self._exclusive():
             others = self._others()
             cores, free = self._free(others)
-            cores -= self._not_started() + sum(not share.admitted for share in others)
+            cores -= self.not_started() + sum(not share.admitted for share in others)
             cores = max(1, min(wanted, cores, int(free // max(each, 1))))
             self._publish(cores=cores, reserved=each * cores)
         return cores

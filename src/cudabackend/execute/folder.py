@@ -19,8 +19,9 @@ from ..messages import BuildError, say, warn
 from . import context
 from .store import key_of
 
-_KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies", "hipified")
+_KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies", "hipified", "memo")
 _KEPT_FOR_ONE_BUILD = ("scratch", "running", "pending", "pending.locks", "store")
+_CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55\n"
 LOG_FILE, HISTORY_FILE, REPORT_FILE = "build.log", "last-build.json", "report.html"
 MARKERS = (".gitignore", "CACHEDIR.TAG", "version", LOCK_FILE)
 EDITABLE_FOLDER = re.compile(r"editable-[0-9a-f]{8}")
@@ -68,9 +69,7 @@ def locked_build_folder(folder: Path) -> Iterator[int]:
     """Yields the lock's descriptor, for children to hold even if this process is killed."""
     with holding_lock(folder, wait=True) as lock:
         files.write_if_changed(folder / ".gitignore", b"*\n")
-        files.write_if_changed(
-            folder / "CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55\n"
-        )
+        files.write_if_changed(folder / "CACHEDIR.TAG", _CACHE_TAG)
         is_ours = files.read_text(folder / "version") == backend_digest()
         for name in _KEPT_FOR_ONE_BUILD + (() if is_ours else _KEPT_FOR_ONE_VERSION):
             shutil.rmtree(folder / name, ignore_errors=True)
@@ -89,11 +88,8 @@ def is_made_by_a_build(name: str) -> bool:
 
 def cache_folder(facts: Findings) -> Path:
     home = Path(facts.environment.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    chosen = (
-        facts.root / os.path.expanduser(facts.config.cache_dir)
-        if facts.config.cache_dir
-        else home / "cudabackend"
-    )
+    named = facts.config.cache_dir
+    chosen = facts.root / os.path.expanduser(named) if named else home / "cudabackend"
     return chosen / f"objects-{os.getuid()}"
 
 
@@ -106,9 +102,7 @@ def store_folder(facts: Findings) -> Path:
             if folder.stat().st_uid != os.getuid():
                 raise PermissionError("it belongs to another user")
             folder.chmod(0o700)
-            files.write_if_changed(
-                folder / "CACHEDIR.TAG", files.read(facts.build_dir / "CACHEDIR.TAG")
-            )
+            files.write_if_changed(folder / "CACHEDIR.TAG", _CACHE_TAG)
             return folder
         except OSError as error:
             warn(f"building without the cache in {folder}: {error}. Set cache-dir to use another")

@@ -6,23 +6,21 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import files
 from ..facts import Facts
-from ..plan.steps import Plan
+from ..plan.steps import Compile, Plan
 from ..plan.summary import summary
 from .folder import HISTORY_FILE
 from .journal import Journal
-
-_UNTRIMMED = "full headers ("
 
 
 class Step(NamedTuple):
     output: str
     name: str
     kind: str  # a language, "link" or "dependency"
-    how: str  # cached, trimmed, compiled, full headers (why), linked, built, failed or stopped
+    how: str  # cached, trimmed, compiled, full headers, linked, built, failed or stopped
     start: float  # in seconds since the epoch, after any wait
     end: float
     waited: float = 0  # for a core or for memory
@@ -30,6 +28,7 @@ class Step(NamedTuple):
     text_before: int = 0  # bytes of preprocessed text, before and after trimming
     text_after: int = 0
     inputs: tuple[str, ...] = ()  # the outputs of other steps
+    why_untrimmed: str = ""
 
     @property
     def seconds(self) -> float:
@@ -38,10 +37,6 @@ class Step(NamedTuple):
     @property
     def is_compile(self) -> bool:
         return self.kind not in ("link", "dependency")
-
-    @property
-    def why_untrimmed(self) -> str:
-        return self.how[len(_UNTRIMMED) : -1] if self.how.startswith(_UNTRIMMED) else ""
 
 
 class History(NamedTuple):
@@ -78,28 +73,30 @@ def history_of(
     up_to_date = 0
     for step in plan.compiles:
         if note := notes.get(step.output.name):
-            start = note.get("admitted", note["started"])
-            before, after = note.get("sizes", (0, 0))
-            steps.append(
-                Step(
-                    step.output.name,
-                    step.source,
-                    step.language,
-                    note.get("how", "stopped"),
-                    start,
-                    note.get("finished", time.time()),
-                    start - note["started"],
-                    note.get("memory", 0),
-                    before,
-                    after,
-                )
-            )
+            steps.append(_compile(step, note))
         else:
             up_to_date += succeeded or step.output.exists()
     steps += _links(plan, facts.build_dir, started)
     project = f"{facts.project.metadata.name} {facts.version}"
-    return History(
-        project, succeeded, list(summary(plan, facts)), jobs, memory_budget, up_to_date, steps
+    choices = list(summary(plan, facts))
+    return History(project, succeeded, choices, jobs, memory_budget, up_to_date, steps)
+
+
+def _compile(step: Compile, note: dict[str, Any]) -> Step:
+    start = note.get("admitted", note["started"])
+    before, after = note.get("sizes", (0, 0))
+    return Step(
+        output=step.output.name,
+        name=step.source,
+        kind=step.language,
+        how=note.get("how", "stopped"),
+        start=start,
+        end=note.get("finished", time.time()),
+        waited=start - note["started"],
+        memory=note.get("memory", 0),
+        text_before=before,
+        text_after=after,
+        why_untrimmed=note.get("why_untrimmed", ""),
     )
 
 

@@ -25,6 +25,16 @@ _SEARCH_OPTION = re.compile(
 _SETTLED_NANOSECONDS = 2 * 10**9  # a younger file could change again and keep its timestamp
 
 
+class Status(NamedTuple):
+    changed: int = 0  # unlike the next, no tool can set this time back
+    modified: int = 0
+    size: int = 0
+    inode: int = 0
+
+
+_MISSING = Status()
+
+
 class Contents(NamedTuple):
     digest: str
     probed: list[str]  # names in __has_include
@@ -53,7 +63,7 @@ class Inputs:
         self._library_dirs = tuple(
             f"{folder}/" for folder in (*context.library_dirs, *context.system_dirs)
         )
-        self._stats: dict[str, tuple[int, ...]] = {}
+        self._stats: dict[str, Status] = {}
         self._contents: dict[tuple[str, ...], Contents] = {}
         self._listings: dict[str, set[str]] = {}
         self._resolved = cache(os.path.realpath)
@@ -61,32 +71,26 @@ class Inputs:
     def _absolute(self, path: str) -> str:
         return path if path.startswith("/") else f"{self._context.root}/{path}"
 
-    def stat(self, path: str) -> tuple[int, ...]:
-        """Starts with the time of the last change, which no tool can set back."""
+    def stat(self, path: str) -> Status:
         if path not in self._stats:
             try:
-                status = os.stat(self._absolute(path))
-                self._stats[path] = (
-                    status.st_ctime_ns,
-                    status.st_mtime_ns,
-                    status.st_size,
-                    status.st_ino,
-                )
+                s = os.stat(self._absolute(path))
+                self._stats[path] = Status(s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino)
             except OSError:
-                self._stats[path] = (0,)
+                self._stats[path] = _MISSING
         return self._stats[path]
 
     def is_file(self, path: str) -> bool:
-        return self.stat(path) != (0,) and os.path.isfile(self._absolute(path))
+        return self.stat(path) != _MISSING and os.path.isfile(self._absolute(path))
 
     def contents(self, paths: Sequence[str], remember: bool = True, scan: bool = False) -> Contents:
         paths = tuple(paths)
         if paths not in self._contents:
-            stats = list(map(self.stat, paths))
+            stats = list(map(tuple, map(self.stat, paths)))
             key = key_of("contents", hashlib.sha256(marshal.dumps((paths, stats), 2)).hexdigest())
             known = self._store.value(key) if remember else None
             self._contents[paths] = Contents(*known) if known else self._read(paths, scan)
-            settled = max(stats, default=(0,))[0] < time.time_ns() - _SETTLED_NANOSECONDS
+            settled = max(stats, default=_MISSING)[0] < time.time_ns() - _SETTLED_NANOSECONDS
             if remember and settled and not known:
                 self._store.put(key, self._contents[paths])
         return self._contents[paths]
@@ -97,15 +101,12 @@ class Inputs:
         untrackable = False
         for path in paths:
             content = files.read(self._absolute(path))
-            digest.update(f"{len(content)} {self.stat(path) != (0,)}\n".encode())
+            digest.update(f"{len(content)} {self.stat(path) != _MISSING}\n".encode())
             digest.update(content)
             if scan and b"__has_include" in content:
                 probed.update(_PROBED.findall(content))
-            untrackable = untrackable or (
-                scan
-                and not path.startswith(self._library_dirs)
-                and bool(_UNTRACKABLE.search(content))
-            )
+            if scan and not path.startswith(self._library_dirs) and _UNTRACKABLE.search(content):
+                untrackable = True
         return Contents(digest.hexdigest(), sorted(map(os.fsdecode, probed)), untrackable)
 
     def own(self, paths: Sequence[str]) -> list[str]:
@@ -130,11 +131,10 @@ class Inputs:
             for name in names
             if name.partition("/")[0] in self._listing(folder)
         }
-        rivals = [path for path in candidates.difference(paths) if self.stat(path) != (0,)]
+        rivals = [path for path in candidates.difference(paths) if self.stat(path) != _MISSING]
         portable = sorted(self._context.portable("\n".join(rivals)).split("\n"))
-        return key_of(shared.digest, [contents.digest for contents in each], portable), any(
-            c.untrackable for c in each
-        )
+        key = key_of(shared.digest, [contents.digest for contents in each], portable)
+        return key, any(contents.untrackable for contents in each)
 
     def _contested_names(self, paths: list[str], folders: Sequence[str]) -> Iterator[str]:
         """Names that could reach these sorted files, and whose start another folder has too."""

@@ -6,13 +6,19 @@ import re
 from typing import NamedTuple
 
 _DEBUG_INFORMATION = re.compile(
-    r"(?:^|[=,])(?:-g(?:[1-3]|gdb.*|dwarf.*|line.*)?|-G|-lineinfo|--generate-line-info|--(?:device-)?debug)(?:$|,)"
+    r"(?:^|[=,])(?:-g(?:[1-3]|gdb.*|dwarf.*|line.*)?|-G|-lineinfo|--generate-line-info"
+    r"|--(?:device-)?debug)(?:$|,)"
 )
 # These write more than the object, or depend on more than the files that were read.
 _SIDE_EFFECTS = re.compile(
-    r"(?:^|[=,])(?:--?keep|--?save-temps|--?time\b|--coverage|-f(?:test-coverage|profile-|auto-profile|dump-|time-trace|stack-usage)|-gsplit-dwarf)"
+    r"(?:^|[=,])(?:--?keep|--?save-temps|--?time\b|--coverage|-gsplit-dwarf"
+    r"|-f(?:test-coverage|profile-|auto-profile|dump-|time-trace|stack-usage))"
 )
 _THIS_MACHINE = re.compile(r"=native\b")
+
+
+class Failed(Exception):
+    """Holds what the compiler said."""
 
 
 class Job(NamedTuple):
@@ -22,6 +28,10 @@ class Job(NamedTuple):
     flags: list[str]
     trim: bool
     toolchain: str  # a digest of the programs and variables that affect the result
+
+    @property
+    def is_relocatable(self) -> bool:
+        return "-rdc=true" in self.flags or "-fgpu-rdc" in self.flags
 
     @property
     def has_side_effects(self) -> bool:
@@ -41,6 +51,7 @@ class Built(NamedTuple):
     content: bytes
     output: str
     inputs: list[str]
-    how: str
+    how: str  # cached, trimmed, compiled or full headers
     key: str = ""  # where the store has it already
     sizes: tuple[int, int] = (0, 0)  # of the preprocessed text, before and after trimming
+    why_untrimmed: str = ""

@@ -45,7 +45,7 @@ def _say_outcomes(history: History) -> None:
     counts = Counter({"up to date": history.up_to_date})
     for step in history.steps:
         if step.why_untrimmed:
-            say(f"{step.name} needed the {step.how}")
+            say(f"{step.name} needed the full headers ({step.why_untrimmed})")
         if step.is_compile:
             counts[_OUTCOMES.get(step.how, "compiled")] += 1
     say("objects: " + ", ".join(f"{count} {how}" for how, count in sorted((+counts).items())))

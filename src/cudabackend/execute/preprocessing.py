@@ -10,12 +10,11 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from .. import files
 from . import depfile
-from .job import Job
+from .job import Failed, Job
 from .runner import Runner
 
 _WITH_VALUE = (
@@ -23,17 +22,15 @@ _WITH_VALUE = (
     "--include-path --define-macro --undefine-macro --pre-include --system-include"
 ).split()
 _PREPROCESSOR_ONLY = re.compile(
-    r"-[IDU].|-Wp,|-i(?:system|quote|nclude)|--(?:include-path|(?:un)?define-macro|pre-include|system-include|x)=|-x="
+    r"-[IDU].|-Wp,|-i(?:system|quote|nclude)|-x="
+    r"|--(?:include-path|(?:un)?define-macro|pre-include|system-include|x)="
 )
+_USERS_TEXT = re.compile(r"(-[DI]|-Xcompiler=(?=-fmacro-prefix-map))(.+)", re.DOTALL)
 # nvcc splits its arguments at commas and hands them to a shell.
 _AWKWARD = re.compile(r"""[$`\\"',]|[^\x20-\x7e]""")
 _STAND_IN = re.compile(r"CUDABACKENDTEXT(\d+)X")
 _ARCH_MACRO = re.compile(r"-D(__CUDA_ARCH(?!_LIST)\w*)(?:=(\d+))?")
 _HIP_TARGETS = re.compile(r"--?(?:offload-arch|amdgpu-target)=(.*)")
-
-
-class Failed(Exception):
-    """Holds what the compiler said."""
 
 
 class Pass(NamedTuple):
@@ -64,11 +61,8 @@ def without_preprocessor_flags(flags: Sequence[str]) -> list[str]:
 
 
 def is_awkward_for_nvcc(word: str) -> bool:
-    return bool(
-        _AWKWARD.search(
-            word[2:] if word.startswith(("-D", "-I")) else "" if word.startswith("-") else word
-        )
-    )
+    holds_users_text = word.startswith(("-D", "-I")) or not word.startswith("-")
+    return holds_users_text and bool(_AWKWARD.search(word))
 
 
 def preprocess_host(
@@ -91,26 +85,20 @@ def preprocess_cuda(
         return _STAND_IN.sub(lambda found: originals[int(found[1])], word)
 
     safe = [
-        flag[:2] + stand_in(flag[2:]) if flag.startswith(("-D", "-I")) and flag[2:] else flag
+        found[1] + stand_in(found[2]) if (found := _USERS_TEXT.fullmatch(flag)) else flag
         for flag in flags
     ]
-    safe = [
-        f"-Xcompiler={stand_in(flag[11:])}"
-        if flag.startswith("-Xcompiler=-fmacro-prefix-map")
-        else flag
-        for flag in safe
-    ]
-    stem, ending = os.path.splitext(source)
-    listing = runner.run([*nvcc, *safe, "--dryrun", "-c", stand_in(stem, ending), "-o", "unit.o"])
-    if not listing.worked:
-        raise Failed(restore(listing.output))
-    lines = [line[3:] for line in listing.output.splitlines() if line.startswith("#$ ")]
-    commands = [
-        shlex.split(line) for line in lines if " -E " in line and line.rstrip('" ').endswith(".ii")
-    ]
-    commands = [
-        [restore(word) for word in command[:-2]] for command in commands if command[-2] == "-o"
-    ]
+    source = stand_in(*os.path.splitext(source))
+    try:
+        listing = runner.run([*nvcc, *safe, "--dryrun", "-c", source, "-o", "unit.o"])
+    except Failed as failure:
+        raise Failed(restore(str(failure))) from None
+    listed = (
+        shlex.split(line[3:])
+        for line in listing.splitlines()
+        if line.startswith("#$ ") and " -E " in line and line.rstrip('" ').endswith(".ii")
+    )
+    commands = [list(map(restore, words[:-2])) for words in listed if words[-2] == "-o"]
     commands.sort(key=lambda command: not any(map(_ARCH_MACRO.fullmatch, command)))
     return _run(commands, runner)
 
@@ -131,34 +119,20 @@ def _run(commands: list[list[str]], runner: Runner) -> Preprocessed:
     text_file, dependencies = f"{runner.scratch}/pass.ii", f"{runner.scratch}/pass.d"
     passes, inputs, outputs = [], [], []
     for command in commands:
-        outcome = runner.run([*command, "-MD", "-MT", "unit", "-MF", dependencies, "-o", text_file])
-        if not outcome.worked:
-            raise Failed(outcome.output)
-        macros = {
-            found[1]: found[2] or "1" for word in command if (found := _ARCH_MACRO.fullmatch(word))
-        }
+        written = ["-MD", "-MT", "unit", "-MF", dependencies, "-o", text_file]
+        outputs.append(runner.run([*command, *written]))
+        found = filter(None, map(_ARCH_MACRO.fullmatch, command))
+        macros = {one[1]: one[2] or "1" for one in found}
         passes.append(Pass(files.read(text_file).decode("latin-1"), macros))
         inputs += depfile.parse(os.fsdecode(files.read(dependencies)))
-        outputs.append(outcome.output)
-    defined = [
-        re.match(r"\w*", word.removeprefix("-D"))
-        for command in commands
-        for before, word in pairwise(command)
-        if before == "-D" or word.startswith("-D")
-    ]
-    macros_seen = sorted(
-        {
-            found[0]
-            for found in defined
-            if found and found[0] and not found[0].startswith("__CUDA_ARCH")
-        }
-    )
-    return Preprocessed(
-        passes,
-        ["linux", "unix", *macros_seen],
-        list(dict.fromkeys(inputs)),
-        "".join(dict.fromkeys(outputs)),
-    )
+    output = "".join(dict.fromkeys(outputs))
+    return Preprocessed(passes, _macros_of(commands), list(dict.fromkeys(inputs)), output)
+
+
+def _macros_of(commands: list[list[str]]) -> list[str]:
+    words = "\0".join(word for command in commands for word in command)
+    defined = set(re.findall(r"\0-D\0?(?!__CUDA_ARCH)(\w+)", words))
+    return ["linux", "unix", *sorted(defined)]
 
 
 def cuda_files(name: str, passes: Sequence[Pass], macros: Sequence[str]) -> dict[str, str]:

@@ -33,21 +33,16 @@ class Records:
         # A path in any other flag, such as a define, may end up in the object.
         flags = [self._context.portable(f) if f.startswith("-I") else f for f in job.flags]
         command = [self._context.portable(job.source), *flags]
-        return [
-            job.language,
-            job.trim,
-            command,
-            self._context.places if job.has_debug_information else None,
-        ]
+        places = self._context.places if job.has_debug_information else None
+        return [job.language, job.trim, command, places]
 
     def _variants_key(self, job: Job) -> str:
         source = self.inputs.contents([job.source], remember=False, scan=True).digest
         return key_of("variants", job.toolchain, source, *self._identity(job))
 
     def _fingerprint(self, job: Job, paths: list[str]) -> tuple[str, bool]:
-        return self.inputs.fingerprint(
-            paths, search_dirs([*job.compiler, *job.flags], self._context)
-        )
+        folders = search_dirs([*job.compiler, *job.flags], self._context)
+        return self.inputs.fingerprint(paths, folders)
 
     def confirm(self, job: Job, output: str) -> bool:
         """Whether the object is up to date. If not, it is removed, which makes ninja build it."""
@@ -68,12 +63,10 @@ class Records:
         """An object that was made from just these files, found without running any compiler."""
         for inputs_key, fingerprint, object_key in self._store.value(self._variants_key(job), []):
             paths = self._context.local(self._store.value(inputs_key, "")).split("\n")
-            if self._fingerprint(job, paths)[0] == fingerprint and (
-                stored := self._store.get(object_key)
-            ):
-                return Built(
-                    stored[1], self._context.local(stored[0]["output"]), paths, "cached", object_key
-                )
+            is_current = self._fingerprint(job, paths)[0] == fingerprint
+            if is_current and (stored := self._store.get(object_key)):
+                output = self._context.local(stored[0]["output"])
+                return Built(stored[1], output, paths, "cached", object_key)
         return None
 
     def _write_depfile(self, output: str, inputs: list[str]) -> None:
@@ -89,49 +82,41 @@ class Records:
         self._write_depfile(output, built.inputs)
         fingerprint, untrackable = self._fingerprint(job, built.inputs)
         # A file that changed while the compiler ran may not be what the compiler saw.
-        steady = all(0 < self.inputs.stat(path)[0] < started for path in built.inputs)
-        listed = "\n".join(built.inputs)
+        steady = all(0 < self.inputs.stat(path).changed < started for path in built.inputs)
         record = {
             "toolchain": job.toolchain,
             "object": self.inputs.stat(output),
             "fingerprint": fingerprint if steady else "",
-            "inputs": listed,
-            "how": built.how,
-            "started": started,
+            "inputs": "\n".join(built.inputs),
+            "why_untrimmed": built.why_untrimmed,
         }
         files.write(f"{output}.json", json.dumps(record).encode())
         if is_new and steady and job.is_shareable and not untrackable:
-            portable = self._context.portable(listed)
-            inputs_key, key = key_of("inputs", portable), self._variants_key(job)
-            object_key = built.key or key_of("object", key, inputs_key, fingerprint)
-            self._store.put(inputs_key, portable)
-            if not built.key:
-                self._store.put(
-                    object_key, {"output": self._context.portable(built.output)}, built.content
-                )
-            others = [
-                variant for variant in self._store.value(key, []) if variant[1] != fingerprint
-            ]
-            self._store.put(key, [[inputs_key, fingerprint, object_key], *others][:_VARIANTS_KEPT])
+            self._offer(job, built, fingerprint)
+
+    def _offer(self, job: Job, built: Built, fingerprint: str) -> None:
+        store, portable = self._store, self._context.portable
+        listed = portable("\n".join(built.inputs))
+        inputs_key, key = key_of("inputs", listed), self._variants_key(job)
+        object_key = built.key or key_of("object", key, inputs_key, fingerprint)
+        store.put(inputs_key, listed)
+        if not built.key:
+            store.put(object_key, {"output": portable(built.output)}, built.content)
+        others = [variant for variant in store.value(key, []) if variant[1] != fingerprint]
+        store.put(key, [[inputs_key, fingerprint, object_key], *others][:_VARIANTS_KEPT])
 
     def cost(self, job: Job) -> tuple[float, int]:
         """Seconds and bytes that this compile took last time, or else a guess."""
-        on_device = job.language in ("cuda", "hip")
-        passes = (
-            1 + on_device + sum(f.startswith(("-gencode", "--offload-arch")) for f in job.flags)
-        )
+        known = self._store.value(key_of("cost", *self._identity(job)))
+        if known:
+            return known[0], known[1]
+        archs = sum(flag.startswith(("-gencode", "-arch", "--offload-arch")) for flag in job.flags)
         if self._context.has_framework:
-            memory = 1200 if job.trim else 3500
+            mebibytes = 1200 if job.trim else 3500
         else:
-            memory = 600 if on_device else 200
-        guess = [
-            passes * (5 + self.inputs.stat(job.source)[-2] / 5000)
-            if self.inputs.stat(job.source)[0]
-            else 0,
-            memory * 2**20,
-        ]
-        seconds, peak = self._store.value(key_of("cost", *self._identity(job)), guess)
-        return seconds, peak
+            mebibytes = 600 if archs else 200
+        passes = archs + 2 if archs else 1
+        return passes * (5 + self.inputs.stat(job.source).size / 5000), mebibytes * 2**20
 
     def remember_cost(self, job: Job, seconds: float, peak: int) -> None:
         self._store.put(key_of("cost", *self._identity(job)), [seconds, peak])

@@ -13,11 +13,11 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from . import processes
 from .admission import POLL_SECONDS, Admission
 from .context import Context
+from .job import Failed
 
 _OUT_OF_MEMORY = re.compile(
     r"^.*(?:Killed signal terminated program|died due to signal 9|command: Killed)|^Killed$"
@@ -28,11 +28,6 @@ _OUT_OF_MEMORY = re.compile(
 # nvcc has had these written into its command.
 _ALREADY_APPLIED = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _TIGHT = 0.5  # of the memory budget; beyond this, a step looks more often
-
-
-class Outcome(NamedTuple):
-    worked: bool
-    output: str
 
 
 class Yielded(Exception):
@@ -57,7 +52,8 @@ class Runner:
             name: value for name, value in os.environ.items() if name not in _ALREADY_APPLIED
         } | context.variables
 
-    def run(self, command: Sequence[str], cwd: str | None = None) -> Outcome:
+    def run(self, command: Sequence[str], cwd: str | None = None) -> str:
+        """What the program said, if it succeeded."""
         started = time.monotonic()
         chunks = []
         with subprocess.Popen(
@@ -90,9 +86,11 @@ class Runner:
         killed = process.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
         if killed or (process.returncode and _OUT_OF_MEMORY.search(output)):
             raise OutOfMemory(output)
-        return Outcome(process.returncode == 0, output)
+        if process.returncode:
+            raise Failed(output)
+        return output
 
-    def compile(self, command: Sequence[str], cwd: str | None = None) -> Outcome:
+    def compile(self, command: Sequence[str], cwd: str | None = None) -> str:
         """Runs a compiler through the launcher. Work on another machine takes no local core."""
         if self.context.remote:
             self.admission.leave()

@@ -16,9 +16,9 @@ import time
 from .. import files
 from .compiling import Compilation
 from .context import Context
-from .job import Built, Job
+from .job import Built, Failed, Job
 from .journal import Journal
-from .preprocessing import Failed, is_awkward_for_nvcc
+from .preprocessing import is_awkward_for_nvcc
 from .records import Records, read_record
 from .runner import OutOfMemory, Runner, Yielded
 from .store import Store
@@ -28,29 +28,19 @@ _HEADROOM = 1.15
 
 def job_from(arguments: list[str]) -> Job:
     language, mode, toolchain, count, *command = arguments
-    return Job(
-        language,
-        command[-3],
-        command[: int(count)],
-        command[int(count) : -4],
-        mode == "trim",
-        toolchain,
-    )
+    compiler, flags = command[: int(count)], command[int(count) : -4]
+    return Job(language, command[-3], compiler, flags, mode == "trim", toolchain)
 
 
 def _build(
     job: Job, output: str, context: Context, store: Store, records: Records, journal: Journal
 ) -> Built:
     earlier = read_record(output)
-    is_known_to_fail = earlier.get("toolchain") == job.toolchain and earlier.get(
-        "how", ""
-    ).startswith("full headers (")
-    untrimmable = earlier["how"].removeprefix("full headers (")[:-1] if is_known_to_fail else ""
-    scratch_dir = f"{context.build_dir}/scratch"
-    scratch = tempfile.mkdtemp(
-        prefix="cudabackend-",
-        dir=None if is_awkward_for_nvcc(scratch_dir) or " " in scratch_dir else scratch_dir,
-    )
+    is_comparable = earlier.get("toolchain") == job.toolchain
+    why_untrimmed = str(earlier.get("why_untrimmed", "")) if is_comparable else ""
+    inside = f"{context.build_dir}/scratch"
+    suits_nvcc = not is_awkward_for_nvcc(inside) and " " not in inside
+    scratch = tempfile.mkdtemp(prefix="cudabackend-", dir=inside if suits_nvcc else None)
     runner = Runner(context, scratch)
     memory = int(records.cost(job)[1] * _HEADROOM)
     alone = False
@@ -60,20 +50,15 @@ def _build(
             runner.admission.enter(memory)
             journal.note(output, admitted=time.time())
             try:
-                built = Compilation(job, runner, store).build(untrimmable)
+                built = Compilation(job, runner, store).build(why_untrimmed)
             except Yielded:
                 memory = max(memory * 2, int(runner.peak * 2 * _HEADROOM))
             except OutOfMemory as error:
+                killed = f"cudabackend: the compiler for {job.source} was killed"
                 if alone:
-                    raise Failed(
-                        f"{error}cudabackend: the compiler for {job.source} was killed, "
-                        "even with nothing else running: "
-                        "most likely it ran out of memory\n"
-                    ) from None
-                print(
-                    f"cudabackend: the compiler for {job.source} was killed; trying it again alone",
-                    flush=True,
-                )
+                    why = "even with nothing else running: most likely it ran out of memory"
+                    raise Failed(f"{error}{killed}, {why}\n") from None
+                print(f"{killed}; trying it again alone", flush=True)
                 memory, alone = context.memory, True
             else:
                 if built.how != "cached":
@@ -110,6 +95,7 @@ def main(arguments: list[str]) -> int:
         sys.stdout.buffer.write(os.fsencode(str(error)))
         journal.note(output, finished=time.time(), how="failed")
         return 1
-    journal.note(output, finished=time.time(), how=built.how, sizes=built.sizes)
+    outcome = {"how": built.how, "why_untrimmed": built.why_untrimmed, "sizes": built.sizes}
+    journal.note(output, finished=time.time(), **outcome)
     sys.stdout.buffer.write(os.fsencode(built.output))
     return 0

@@ -8,29 +8,18 @@ from collections.abc import Iterable, Sequence
 _STANDARD = re.compile(r"--?std=(c|gnu)\+\+(\w+)")
 _STANDARD_NAMES = {"98": 3, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
 _ARCH_OPTIONS = (
-    "-gencode",
-    "--generate-code",
-    "-arch",
-    "--gpu-architecture",
-    "-code",
-    "--gpu-code",
-    "--offload-arch",
-    "--amdgpu-target",
-    "-amdgpu-target",
-)
+    "-gencode --generate-code -arch --gpu-architecture -code --gpu-code "
+    "--offload-arch --amdgpu-target -amdgpu-target"
+).split()
 _JOINED_OPTIONS = (
     *_ARCH_OPTIONS,
-    "-std",
-    "--std",
-    "-rdc",
-    "--relocatable-device-code",
-    "-ccbin",
-    "--compiler-bindir",
+    *"-std --std -rdc --relocatable-device-code -ccbin --compiler-bindir -t --threads".split(),
 )
 _PASSED_ON = re.compile(r"-X\w+|--(?:compiler|linker|ptxas|nvlink)-options")
 _TWO_IN_ONE = re.compile(
     r"(-gencode|-arch|-X\w+|-include|-isystem|--threads|--compiler-options) +(\S+)"
 )
+_THREADS = re.compile(r"(?:-t|--threads)=?\d+")
 _RDC = ("-rdc=true", "--relocatable-device-code=true", "-dc", "--device-c")
 
 
@@ -42,17 +31,15 @@ def normalised(flags: Iterable[str], for_nvcc: bool) -> list[str]:
         words += pair.groups() if pair else [flag]
     result: list[str] = []
     for word in words:
-        if (
-            for_nvcc
-            and result
-            and (result[-1] in _JOINED_OPTIONS or _PASSED_ON.fullmatch(result[-1]))
-        ):
+        last = result[-1] if result else ""
+        if for_nvcc and (last in _JOINED_OPTIONS or _PASSED_ON.fullmatch(last)):
             result[-1] += f"={word}"
-        elif result and result[-1] in ("-D", "-U", "-I"):
+        elif last in ("-D", "-U", "-I"):
             result[-1] += word
         else:
             result.append(word)
-    return result
+    # The build decides how many cores a compile gets.
+    return [word for word in result if not (for_nvcc and _THREADS.fullmatch(word))]
 
 
 def architecture_flags(flags: Sequence[str]) -> list[str]:

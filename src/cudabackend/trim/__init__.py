@@ -7,22 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import device, heads, roots, uses
+from . import device, roots, stand_ins
 from .declarations import Unit
 from .reach import Reach
-from .text import Preprocessed, Unrecognised
+from .text import Edit, Preprocessed, Unrecognised
 
-__all__ = ["TRIPWIRE", "Trimmer", "Unrecognised", "forget"]
-
-# Stands in for a body that is believed never to run. If it does, the object names this function.
-TRIPWIRE = "cudabackend_tripwire"
-_TRIPWIRE_BODY = f"{{ void {TRIPWIRE}(); {TRIPWIRE}(); __builtin_unreachable(); }}"
-
-
-def forget() -> None:
-    """Frees what has been remembered to make the next pass faster."""
-    for function in (heads.read_head, uses.uses_in, uses.variables_in):
-        function.cache_clear()
+__all__ = ["Trimmer", "Unrecognised"]
 
 
 class Trimmer:
@@ -40,15 +30,17 @@ class Trimmer:
         reach.run(also_used="" if device_pass else " ".join(self._device_variables))
         if device_pass:
             self._device_variables.update(device.device_variables(unit))
-        edits = [(start, end, "") for start, end in unit.unkept()]
-        edits += [(d.lead, d.end, "") for d in reach.members.all if not d.kept]
-        edits += [(d.last_block, d.end, "{ __builtin_unreachable(); }") for d in reach.emptied]
-        unneeded = [d for d in reach.members.unneeded_bodies() if d not in reach.emptied]
-        edits += [(d.last_block, d.end, _TRIPWIRE_BODY) for d in unneeded]
+        edits = _edits(unit, reach)
         reach.release()
-        merged: list[tuple[int, int, str]] = []
-        for start, end, replacement in sorted(edits):
-            if merged and merged[-1][1] == start and not replacement:
-                start, _, replacement = merged.pop()
-            merged.append((start, end, replacement))
-        return source.replacing(merged)
+        return source.replacing(edits)
+
+
+def _edits(unit: Unit, reach: Reach) -> list[Edit]:
+    names = reach.lookup.first_overloads
+    hiding = [d for d in names if not d.kept]
+    edits = [(d.start, d.end, stand_ins.uncallable(names[d], d.namespace)) for d in hiding]
+    edits += [(start, end, "") for start, end in unit.unkept(sparing=hiding)]
+    edits += [(d.lead, d.end, "") for d in reach.members.all if not d.kept]
+    bodies = dict.fromkeys(reach.members.unneeded_bodies(), stand_ins.TRIPWIRE_BODY)
+    bodies |= dict.fromkeys(reach.emptied, stand_ins.NO_BODY)
+    return edits + [(d.last_block, d.end, body) for d, body in bodies.items()]

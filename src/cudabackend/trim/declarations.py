@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .heads import CLASS, ENUM, FUNCTION, OPERATOR, PARENS, UNKNOWN_HEAD, Head, outline, read_head
 from .namespaces import Namespace
-from .text import PROJECT, SYSTEM, Preprocessed, Unrecognised
-
-MAX_NESTING = 200
+from .text import MAX_NESTING, PROJECT, SYSTEM, Preprocessed, Unrecognised
 
 _NEXT = re.compile(r"\s*([^;{}]*)([;{}]?)")
 _NAMESPACE = re.compile(r"(inline\s+)?namespace\b([\w\s:]*)$")
@@ -64,9 +62,9 @@ class Unit:
         self._whole = Block(0, len(source.code), [], matters=True)
         self._split(self._whole, 0, len(source.code), self.root, in_c_block=False, depth=0)
 
-    def unkept(self) -> list[tuple[int, int]]:
+    def unkept(self, sparing: Iterable[Declaration]) -> list[tuple[int, int]]:
         """Where the library's declarations are that do not stay, and the blocks of only those."""
-        library = set(self.library)
+        library = set(self.library).difference(sparing)
         ranges: list[tuple[int, int]] = []
 
         def goes(item: Declaration | Block) -> bool:

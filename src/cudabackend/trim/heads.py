@@ -9,6 +9,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from .memo import remembered
+
 UNKNOWN, CLASS, ENUM, ALIAS, USING, FUNCTION, OPERATOR, VARIABLE, ASSERTION = range(9)
 
 
@@ -101,7 +103,7 @@ def outline(text: str) -> str:
     return _ANGLE_OPERATOR.sub(_spaces, text) if "<" in text or ">" in text else text
 
 
-@cache
+@remembered
 def read_head(text: str) -> Head:
     flat = outline(text)
     template = _TEMPLATE.match(flat)
@@ -219,6 +221,7 @@ class Pattern(NamedTuple):
     is_const: bool
 
 
+@remembered
 def patterns(text: str) -> list[Pattern]:
     """The items of a list that are plain types. `B<T>::type` and expressions are not."""
     return [
@@ -228,6 +231,7 @@ def patterns(text: str) -> list[Pattern]:
     ]
 
 
+@remembered
 def has_sure_parameter(text: str) -> bool:
     """Whether this list holds something that can be a parameter but cannot be an argument."""
     return bool(_SURE_PARAMETER.search(_ANY_ANGLES.sub("", outline(text))))
@@ -243,6 +247,7 @@ def declarator_names(text: str) -> list[str]:
     ]
 
 
+@remembered
 def template_parameters(text: str) -> set[str]:
     """Every word in the template header, which includes its parameters' names."""
     template = _TEMPLATE.match(outline(text))
@@ -250,7 +255,8 @@ def template_parameters(text: str) -> set[str]:
     return set(_WORD.findall(template[0]))
 
 
-def takes_no_arguments(text: str, head: Head) -> bool:
+@remembered
+def takes_no_arguments(text: str) -> bool:
     """Whether `name()` could call this function."""
-    items = listed(parameters(text, head))
+    items = listed(parameters(text, read_head(text)))
     return not items or "=" in items[0] or "..." in items[0] or items[0].strip() == "void"

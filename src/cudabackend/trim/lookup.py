@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from . import opaque
 from .declarations import Declaration
-from .facts import Facts
+from .facts import Condition, Facts
 from .heads import ALIAS, CLASS, FUNCTION, USING
 from .namespaces import Namespace, Scope, enter
 from .symbols import Symbol, Symbols
@@ -21,6 +21,7 @@ from .uses import CALLED, MENTIONED, Use, uses_in, variables_in
 
 GIVEN_ARGUMENTS = "given template arguments"
 CALLED_ON_OBJECT = "called on an object"
+_HAS_A_TYPE = "has a type that is used"
 _LOCAL_DERIVED_CLASS = re.compile(r"(?:struct|class)\s[\w\s]*:(?!:)")
 
 
@@ -41,11 +42,11 @@ class Lookup:
         self._facts = facts
         self._followed: defaultdict[Context, set[Use]] = defaultdict(set)
         self._searched: set[Namespace] = set()
-        self._associated: set[Namespace] = set()
         self._awaiting_type: defaultdict[Namespace, list[tuple[str, bool]]] = defaultdict(list)
         self._enter = cache(enter)
         self.scanned: list[str] = []
         self.pointed_at: list[Declaration] = []
+        self.first_overloads: dict[Declaration, str] = {}  # of each name that may be looked up
 
     def scan(self, text: str, namespace: Namespace, context: Context) -> None:
         self.scanned.append(text)
@@ -84,6 +85,8 @@ class Lookup:
         declarations = self._symbols.declarations(symbol)
         plain_call = plain_call and all(d.head.kind in (FUNCTION, USING) for d in declarations)
         if self._facts.establish(("called", symbol) if plain_call else symbol):
+            if plain_call:
+                self.first_overloads[declarations[0]] = symbol[1]
             for declaration in declarations:
                 if plain_call and declaration.head.kind == USING:
                     self._call_through(declaration)
@@ -97,7 +100,6 @@ class Lookup:
         using.kept = True
         for symbol in targets:
             self.use_symbol(symbol, plain_call=True)
-            self._facts.keep(self._symbols.declarations(symbol)[0])  # so that the name exists
 
     def _offer(self, declaration: Declaration, by_parameters: bool) -> None:
         if opaque.may_be_opaque(declaration, self._symbols):
@@ -110,8 +112,8 @@ class Lookup:
 
     def note_type_in(self, home: Namespace) -> None:
         """Argument-dependent lookup goes only where some argument's type may be from."""
-        for namespace in home.with_transparent() - self._associated:
-            self._associated.add(namespace)
+        for namespace in home.with_transparent():
+            self._facts.establish((_HAS_A_TYPE, namespace))
             for name, plain_call in self._awaiting_type.pop(namespace, ()):
                 self.use_symbol((namespace, name), plain_call)
 
@@ -119,8 +121,10 @@ class Lookup:
         """Kept code is in or sees these namespaces, so their operators can be found."""
         for namespace in scope - self._searched:
             self._searched.add(namespace)
-            for declaration in self._symbols.operators.get(namespace, ()):
-                self._offer(declaration, by_parameters=True)
+            for name, operators in self._symbols.operators.get(namespace, {}).items():
+                self.first_overloads[operators[0]] = name
+                for declaration in operators:
+                    self._offer(declaration, by_parameters=True)
 
     def _with_local_declarations(
         self, text: str, namespace: Namespace, context: Context
@@ -224,7 +228,6 @@ class Lookup:
                 self._facts.establish((level, name))
 
     def _look_up_by_arguments(self, name: str, plain_call: bool, has_own_function: bool) -> None:
-        """Others may customise a function that a library calls, but only for their own types."""
         if not self._facts.establish(("by arguments", name, plain_call, has_own_function)):
             return
         for namespace, declarations in self._symbols.by_name.get(name, {}).items():
@@ -235,17 +238,20 @@ class Lookup:
                 or self._symbols.is_type(frozenset([namespace]), name)
             ):
                 continue
-            if has_own_function and USING not in kinds:
+            if has_own_function and kinds == {FUNCTION}:
                 for declaration in declarations:
-                    if types := self._symbols.own_parameter_types(declaration):
-                        required = self._symbols.required_types(
-                            declaration, by_parameters=plain_call
-                        )
-                        self._facts.keep_when(declaration, [types, *required])
-            elif namespace in self._associated:
+                    self._offer_as_customisation(declaration, plain_call)
+            elif (_HAS_A_TYPE, namespace) in self._facts.known:
                 self.use_symbol((namespace, name), plain_call)
             else:
                 self._awaiting_type[namespace].append((name, plain_call))
+
+    def _offer_as_customisation(self, function: Declaration, plain_call: bool) -> None:
+        """Another library's function of the same name, if it is generic or for a class in use."""
+        conditions: list[Condition] = [[(_HAS_A_TYPE, function.namespace)]]
+        conditions += filter(None, [self._symbols.parameter_classes(function)])
+        conditions += self._symbols.required_types(function, by_parameters=plain_call)
+        self._facts.keep_when(function, conditions)
 
 
 def _is_only_a_name(declaration: Declaration) -> bool:

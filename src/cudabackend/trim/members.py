@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable
-from functools import cache
 
 from . import device, heads, roots
 from .declarations import Declaration, Unit
@@ -90,7 +89,7 @@ class Members:
         anywhere: list[Hashable] = [(CALLED, name)]
         if "static" in member.head.specifiers:
             anywhere.append((MENTIONED, name))
-        elif _takes_no_arguments(text):
+        elif heads.takes_no_arguments(text):
             anywhere.append((CALLED_EMPTY, name))
         if member.head.is_template:
             anywhere.append((GIVEN_ARGUMENTS, name))
@@ -121,8 +120,3 @@ def is_ordinary_function(member: Declaration, class_name: str) -> bool:
         and not head.name.startswith("~")
         and "friend" not in head.specifiers
     )
-
-
-@cache
-def _takes_no_arguments(text: str) -> bool:
-    return heads.takes_no_arguments(text, heads.read_head(text))

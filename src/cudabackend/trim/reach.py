@@ -21,7 +21,6 @@ _EXPLICIT_INSTANTIATION = re.compile(r"template\s+(?:class|struct)\s+([\w:]+)")
 _TYPEDEF = re.compile(r"(?:__extension__\s+)?typedef\b")
 _EXTERN_ONLY = re.compile(r"extern\s+(?!template\b)[^={:]*")
 _OPERATOR_IMPORT = re.compile(r"using\s+([\w\s:]+)::\s*operator\b")
-_OPERATOR_NAME = re.compile(r"\boperator\b[^(;]*")
 _ENUMERATOR = re.compile(r"[{,]\s*(\w+)")
 
 
@@ -34,11 +33,10 @@ class Reach:
         self._device_pass = device_pass
         self._symbols = Symbols(unit)
         self._facts = Facts()
-        self._lookup = Lookup(self._code, self._symbols, self._facts)
+        self.lookup = Lookup(self._code, self._symbols, self._facts)
         self._visible = cache(Namespace.visible)
-        self._operator_name = cache(self._spell_operator)
         self._launchers = instantiators(unit)
-        self.members = Members(unit, self._symbols, self._facts, self._lookup, self._text_of)
+        self.members = Members(unit, self._symbols, self._facts, self.lookup, self._text_of)
         self._imported_from: Scope = frozenset()
         self.emptied: set[Declaration] = set()
 
@@ -46,11 +44,11 @@ class Reach:
         unit, facts = self._unit, self._facts
         for declaration in unit.library:
             self._register(declaration)
-        self._lookup.search(self._imported_from)
+        self.lookup.search(self._imported_from)
         for declaration in [d for d in self._launchers if not roots.is_generic(d, self._code)]:
             facts.establish((EVERY_MEMBER, (declaration.namespace, declaration.head.name)))
             facts.keep(declaration)
-        self._lookup.scan(
+        self.lookup.scan(
             roots.IMPLICIT_USES + also_used, unit.root, Context(self._visible(unit.root))
         )
         if self._device_pass:
@@ -63,8 +61,8 @@ class Reach:
                 self._complete_structs()
 
     def _complete_structs(self) -> None:
-        for struct in self._lookup.pointed_at:
-            if not struct.used and opaque.needs_layout(struct, self._unit, self._lookup.scanned):
+        for struct in self.lookup.pointed_at:
+            if not struct.used and opaque.needs_layout(struct, self._unit, self.lookup.scanned):
                 self._facts.keep(struct)
 
     def release(self) -> None:
@@ -88,7 +86,7 @@ class Reach:
         if head.qualifier and not self._move_to_its_namespace(declaration):
             self._register_member_definition(declaration)
         elif head.kind == OPERATOR:
-            self._symbols.operators[declaration.namespace].append(declaration)
+            self._symbols.add_operator(declaration)
         else:
             if head.name:
                 self._symbols.add(head.name, declaration)
@@ -123,20 +121,12 @@ class Reach:
         return bool(names)
 
     def _add_operator_import(self, declaration: Declaration) -> bool:
-        """`using n::operator+;` is an error unless such an operator is left before it in n."""
+        """`using n::operator+;` stays, and so n's operators can be found."""
         found = _OPERATOR_IMPORT.match(self._code, declaration.start)
         scope = resolve(self._visible(declaration.namespace), found[1]) if found else frozenset()
-        name = self._operator_name(declaration) if scope else ""
-        operators = [d for namespace in scope for d in self._symbols.operators[namespace]]
-        imported = [operator for operator in operators if self._operator_name(operator) == name]
-        if imported:
-            self._imported_from |= scope
-            self._facts.keep_when(declaration, [imported])
-        return bool(imported)
-
-    def _spell_operator(self, declaration: Declaration) -> str:
-        found = _OPERATOR_NAME.search(self._code, declaration.start, declaration.end)
-        return "".join(found[0].split()) if found else ""
+        self._imported_from |= scope
+        declaration.kept = bool(scope)
+        return bool(scope)
 
     def _move_to_its_namespace(self, declaration: Declaration) -> bool:
         scope = resolve(self._visible(declaration.namespace), declaration.head.qualifier)
@@ -176,16 +166,14 @@ class Reach:
         head = declaration.head
         context = self.members.contexts.get(declaration)
         if context is None:
-            if head.kind == OPERATOR:
-                self._facts.establish(declaration)
             if head.kind in (CLASS, ENUM) or (head.kind == ALIAS and declaration.body):
-                self._lookup.note_type_in(declaration.namespace)
+                self.lookup.note_type_in(declaration.namespace)
             if head.kind == UNKNOWN:
                 self._scan_whole(declaration)
                 return
             context = Context(self._visible(declaration.namespace))
             if head.name and head.kind not in (OPERATOR, FUNCTION):
-                self._lookup.use_symbol((declaration.namespace, head.name))
+                self.lookup.use_symbol((declaration.namespace, head.name))
         elif head.kind == FUNCTION:  # its overloads and its definition stay with it
             self._facts.establish((context.owner, head.name))
         if head.kind == CLASS and declaration.body:
@@ -195,7 +183,7 @@ class Reach:
                 )
             members = self.members.register(declaration, context)
             self._launchers.update(members if declaration in self._launchers else ())
-        self._lookup.scan(self._text_of(declaration), declaration.namespace, context)
+        self.lookup.scan(self._text_of(declaration), declaration.namespace, context)
 
     def _text_of(self, declaration: Declaration) -> str:
         """The code whose names it uses. Declaring a name is not using it."""
@@ -223,14 +211,14 @@ class Reach:
         if (
             declaration.origin >= SYSTEM or declaration.body
         ):  # it may hold a type, if only a local one
-            self._lookup.note_type_in(declaration.namespace)
+            self.lookup.note_type_in(declaration.namespace)
         for name in filter(None, declaration.head.qualifier.split("::")):
             scope |= enter(scope, name)
         if found := _EXPLICIT_INSTANTIATION.match(text):
             for symbol in self._symbols.find_path(scope, found[1]):
                 self._facts.establish((EVERY_MEMBER, symbol))
         self._note_bases(text, scope)
-        self._lookup.scan(
+        self.lookup.scan(
             text, declaration.namespace, Context(scope, inherits=True, is_project=True)
         )
 

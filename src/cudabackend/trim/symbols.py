@@ -9,6 +9,7 @@ from . import heads
 from .declarations import Declaration, Unit
 from .heads import ALIAS, CLASS, ENUM, FUNCTION, UNKNOWN, USING, Pattern
 from .namespaces import Namespace, Scope, enter, resolve
+from .text import STANDARD
 from .uses import uses_in
 
 Symbol = tuple[Namespace, str]
@@ -16,6 +17,8 @@ Symbol = tuple[Namespace, str]
 _USING_TARGET = re.compile(r"using\s+(?:typename\s+)?([\w\s:]+)")
 _CONDITIONALLY_EXPLICIT = re.compile(r"explicit\s*\(")
 _ALIASED_TEMPLATE = re.compile(r"using\s+\w+\s*=\s*([\w:]+)\s*<[^;<>]*>\s*;")
+# Without any template arguments that follow it.
+_OPERATOR_NAME = re.compile(r"operator(?:<=>|<<=?|<=?|[^<]+)")
 _PROBE = re.compile(r"\b(?:declval|requires|concept|void_t)\b")
 
 
@@ -24,7 +27,7 @@ class Symbols:
         self._unit = unit
         self._code = unit.source.code
         self.by_name: defaultdict[str, dict[Namespace, list[Declaration]]] = defaultdict(dict)
-        self.operators: defaultdict[Namespace, list[Declaration]] = defaultdict(list)
+        self.operators: defaultdict[Namespace, dict[str, list[Declaration]]] = defaultdict(dict)
         self.defined_outside: defaultdict[Symbol, set[str]] = defaultdict(set)
         self.is_probed = any(_PROBE.search(self._code, d.start, d.end) for d in unit.project)
         self._project_names = {declaration.head.name for declaration in unit.project}
@@ -32,6 +35,13 @@ class Symbols:
 
     def add(self, name: str, declaration: Declaration) -> None:
         self.by_name[name].setdefault(declaration.namespace, []).append(declaration)
+
+    def add_operator(self, declaration: Declaration) -> None:
+        start, head = declaration.start, declaration.head
+        spelling = self._code[start + head.name_at : start + head.parameters_at - 1]
+        found = _OPERATOR_NAME.match("".join(spelling.split()))
+        name = found[0] if found else spelling
+        self.operators[declaration.namespace].setdefault(name, []).append(declaration)
 
     def declarations(self, symbol: Symbol) -> list[Declaration]:
         return self.by_name[symbol[1]][symbol[0]]
@@ -68,27 +78,29 @@ class Symbols:
         found = [d for symbol in self.find(scope, name) for d in self.declarations(symbol)]
         return bool(found) and all(declaration.is_c for declaration in found)
 
-    def own_parameter_types(self, function: Declaration) -> list[Symbol]:
-        """The types of its own namespace that its signature mentions, through aliases too."""
-        home = function.namespace.with_transparent()
-        types, pending, seen = [], [function], {function}
+    def parameter_classes(self, function: Declaration) -> list[Symbol]:
+        """Those that its required parameters mention, through aliases too; not the standard's."""
+        text = self._code[function.start : function.body or function.end]
+        variables = heads.template_parameters(text)
+        classes = []
+        seen: set[Symbol] = set()
+        parameters = heads.listed(heads.parameters(text, function.head))
+        pending = [(item, function.namespace) for item in parameters if "=" not in item]
         while pending:
-            declaration = pending.pop()
-            scope = declaration.namespace.visible()
-            text = self._code[declaration.start : declaration.body or declaration.end]
-            for name in {name for use in uses_in(text) for name in use.path}:
-                for symbol in self.find(scope | home, name):
-                    aliases = {
-                        d for d in self.declarations(symbol) if d.head.kind in (ALIAS, USING)
-                    } - seen
-                    seen |= aliases
-                    pending += aliases
-                    if symbol[0] in home and any(
-                        d.head.kind in (CLASS, ENUM) or (d.body and d.head.kind == ALIAS)
-                        for d in self.declarations(symbol)
-                    ):
-                        types.append(symbol)
-        return types
+            text, namespace = pending.pop()
+            scope = namespace.visible()
+            for use in uses_in(text):
+                found = [] if use.path[0] in variables else self.find_path(scope, use.spelling())
+                for symbol in set(found) - seen:
+                    seen.add(symbol)
+                    for named in self.declarations(symbol):
+                        if named.head.kind in (ALIAS, USING) and not named.body:
+                            pending.append((self._code[named.start : named.end], named.namespace))
+                        elif named.head.kind in (CLASS, ENUM, ALIAS) and (
+                            named.origin != STANDARD or function.origin == STANDARD
+                        ):
+                            classes.append(symbol)
+        return classes
 
     def required_types(self, declaration: Declaration, by_parameters: bool) -> list[list[Symbol]]:
         """Types that the program must use for this specialisation or operator to ever apply.

@@ -6,6 +6,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
+MAX_NESTING = 200
+
 
 class Unrecognised(Exception):
     """The text is not C++ as the scanner knows it, so nothing may be removed from it."""
@@ -34,6 +36,8 @@ _COMPILER_FOLDERS = ("/include/c++/", "/lib/gcc/", "/lib64/gcc/", "/lib/clang/")
 
 # Whose a file is: the framework's or toolkit's, the compiler's, the system's, or the project's.
 LIBRARY, STANDARD, SYSTEM, PROJECT = range(4)
+
+Edit = tuple[int, int, str]  # a range, and what to put there
 
 
 class Preprocessed:
@@ -85,12 +89,12 @@ class Preprocessed:
             return self._origins[index - 1]
         return max(self._origins[index - 1 : bisect_left(self._origin_starts, end)])
 
-    def replacing(self, ranges: Iterable[tuple[int, int, str]]) -> str:
-        """The text with these sorted ranges replaced. All else keeps its file and line."""
+    def replacing(self, edits: Iterable[Edit]) -> str:
+        """The text with these ranges replaced. All else keeps its file and line."""
         text, starts, directives = self.text, self._directive_starts, self._directives
         pieces: list[str] = []
         position = 0
-        for start, end, replacement in ranges:
+        for start, end, replacement in _merged(edits):
             pieces += text[position:start], replacement
             first, last = bisect_left(starts, start), bisect_left(starts, end)
             for index in self._still_acting(first, last) if first < last else ():
@@ -129,6 +133,16 @@ class Preprocessed:
                 continue
             acting.append(index)
         return acting
+
+
+def _merged(edits: Iterable[Edit]) -> list[Edit]:
+    """In order, with each removal joined to the edit that it follows."""
+    merged: list[Edit] = []
+    for start, end, replacement in sorted(edits):
+        if merged and merged[-1][1] == start and not replacement:
+            start, _, replacement = merged.pop()
+        merged.append((start, end, replacement))
+    return merged
 
 
 def _pair_braces(code: str) -> dict[int, int]:

@@ -7,6 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from .heads import nested
+from .memo import remembered
+from .text import MAX_NESTING, Unrecognised
 
 # How strongly a name is used. Each level reaches the member functions that the one before does.
 MENTIONED, CALLED_EMPTY, CALLED = range(3)
@@ -53,6 +55,8 @@ def _use(found: tuple[str, str, str, str, str], takes_addresses: bool) -> Use:
     access = "" if before == "..." else ">" if before[:1] in (">", ")") else before
     strength = CALLED_EMPTY if empty_call else CALLED if plain_call or other else MENTIONED
     names = _SEPARATOR.split(path)
+    if len(names) > MAX_NESTING:
+        raise Unrecognised(f"a name has more than {MAX_NESTING} parts")
     if len(names) > 1 and names[0] in _KEYWORDS_BEFORE_NAMES:  # `return ::f()`
         access, names = "::", names[1:]
     is_qualified = len(names) > 1 or access == ">"
@@ -60,13 +64,13 @@ def _use(found: tuple[str, str, str, str, str], takes_addresses: bool) -> Use:
     return Use(access, tuple(names), strength, other == "<", bool(plain_call), may_be_address)
 
 
-@cache
+@remembered
 def uses_in(code: str) -> frozenset[Use]:
     takes_addresses = bool(_MEMBER_ADDRESS.search(code))
     return frozenset([_use(found, takes_addresses) for found in _USE.findall(code)])
 
 
-@cache
+@remembered
 def variables_in(code: str) -> frozenset[str]:
     """Names declared as parameters or variables, which hide any function of the same name."""
     return frozenset(_DECLARED.findall(code))

@@ -10,7 +10,6 @@ from ...plan import flags as spelling
 
 Flag = tuple[str, ...]  # an option with its argument, if that is a word of its own
 
-_THREADS = re.compile(r"--threads(?:=.*)?|-t=?\d*")
 _POSITION_INDEPENDENT = re.compile(r"(?:(?:-Xcompiler|--compiler-options)=)?'?-fPIC'?")
 _OPENMP = re.compile(r"(?:(?:-Xcompiler|--compiler-options)=)?-fopenmp")
 
@@ -50,19 +49,11 @@ def sort_compile_flags(words: list[str], for_nvcc: bool) -> Sorted:
             result.include_dirs.append(option[2:])
         elif _OPENMP.fullmatch(option):
             result.openmp = True
-        elif not _is_ours(option, for_nvcc):
+        elif option != "-c" and not _POSITION_INDEPENDENT.fullmatch(option):
             result.others.append(flag)
     if not for_nvcc and [f for f in result.others if f[0].startswith("-O")] == [("-O3",)]:
         result.others.remove(("-O3",))
     return result
-
-
-def _is_ours(option: str, for_nvcc: bool) -> bool:
-    return (
-        option == "-c"
-        or bool(_POSITION_INDEPENDENT.fullmatch(option))
-        or (for_nvcc and bool(_THREADS.fullmatch(option)))
-    )
 
 
 def sort_link_flags(words: list[str]) -> Sorted:

@@ -11,10 +11,6 @@ from ...execute.history import History, Step
 _MOSTLY_KEPT = 0.5  # of the text; beyond this, trimming had little to remove
 
 
-def outcome(step: Step) -> str:
-    return "full headers" if step.why_untrimmed else step.how
-
-
 class Analysis:
     def __init__(self, history: History) -> None:
         self.history = history

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from ...execute.history import Step
 from ...messages import amount, duration, size
-from .analysis import Analysis, outcome
+from .analysis import Analysis
 
 SIGNATURE = "cudabackend report"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -90,7 +90,7 @@ def _first_to_fix(analysis: Analysis) -> list[Element]:
 
 
 def _class_of(step: Step) -> str:
-    return outcome(step).replace(" ", "-")
+    return step.how.replace(" ", "-")
 
 
 def _span(start: float, end: float, analysis: Analysis) -> str:
@@ -117,7 +117,7 @@ def _timeline(analysis: Analysis) -> list[Element]:
         for number, lane in enumerate(analysis.lanes, 1)
     ]
     ticks = (_tag("span", duration(analysis.seconds * n / _TICKS)) for n in range(_TICKS + 1))
-    kinds = {outcome(step): _class_of(step) for step in analysis.steps}
+    kinds = {step.how: _class_of(step) for step in analysis.steps}
     kinds["critical path"] = "critical"
     legend = (_tag("span", _tag("i", class_=style), label) for label, style in kinds.items())
     return [
@@ -179,7 +179,7 @@ def _files(analysis: Analysis) -> list[Element]:
         _tag(
             "tr",
             _tag("td", _tag("code", step.name)),
-            _tag("td", _tag("i", class_=_class_of(step)), outcome(step)),
+            _tag("td", _tag("i", class_=_class_of(step)), step.how),
             _tag("td", duration(step.seconds)),
             _tag("td", duration(step.waited)),
             _tag("td", size(step.memory) if step.memory else ""),

@@ -1,0 +1,22 @@
+"""What takes the place of code that cannot simply go."""
+
+from __future__ import annotations
+
+from .namespaces import Namespace
+
+# For a host function's body in a device pass.
+NO_BODY = "{ __builtin_unreachable(); }"
+
+# For a body that is believed never to run. If it does, the object names this function.
+TRIPWIRE = "cudabackend_tripwire"
+TRIPWIRE_BODY = f"{{ void {TRIPWIRE}(); {TRIPWIRE}(); __builtin_unreachable(); }}"
+
+_UNARY = ("operator!", "operator~", "operator++", "operator--")
+
+
+def uncallable(name: str, namespace: Namespace) -> str:
+    """A function that no call can choose. Its name still hides those of outer namespaces."""
+    # Two with one signature would clash where a using-declaration brings them together.
+    result = "typename Never::in_" + "_".join(outer.name for outer in namespace.enclosing())
+    parameters = "Never" if name in _UNARY else "Never, Never"
+    return f'extern "C++" {{ template <class Never, Never*> {result} {name}({parameters}); }}'
