@@ -8,6 +8,7 @@ import sys
 import tarfile
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,7 @@ SITES = describe_python(os.environ).sites
 TORCH = find_torch(SITES)
 TOOLKIT = find_toolkit(TORCH.cuda, SITES, os.environ)
 
+PIP = (sys.executable, "-m", "pip")
 BUILD_SYSTEM = '[build-system]\nrequires = ["cudabackend"]\nbuild-backend = "cudabackend"\n\n'
 _CHECK = """
 import pickle, sys
@@ -102,17 +104,8 @@ class Subject:
         folder = self.work / "sdists"
         pattern = f"{self.name.replace('-', '?')}-{self.version}.tar.gz"
         if not any(folder.glob(pattern)):
-            download = [
-                "download",
-                "-q",
-                "--no-deps",
-                "--no-build-isolation",
-                "--no-binary",
-                self.name,
-                "-d",
-                folder,
-            ]
-            command = [sys.executable, "-m", "pip", *download, f"{self.name}=={self.version}"]
+            download = "download -q --no-deps --no-build-isolation --no-binary".split()
+            command = [*PIP, *download, self.name, "-d", folder, f"{self.name}=={self.version}"]
             subprocess.run(command, env={**os.environ, **self.peer_variables}, check=True)
         return next(folder.glob(pattern))
 
@@ -144,42 +137,26 @@ class Subject:
 
     def verify(self, ours, peer):
         """Exits unless both wheels hold the same SASS, install, and give the same results."""
-        kernels = []
-        for root in (ours, peer):
-            (wheel,) = (root / "dist").glob("*.whl")
-            site = root.parent / "site"
-            install = [
-                "install",
-                "-q",
-                "--no-deps",
-                "--no-index",
-                "--upgrade",
-                "--target",
-                site,
-                wheel,
-            ]
-            subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
-            with zipfile.ZipFile(wheel) as archive:
-                libraries = [name for name in archive.namelist() if name.endswith(".so")]
-            kernels.append(
-                {name: found for name in libraries if (found := kernels_in(site / name))}
-            )
-            check = [
-                sys.executable,
-                "-c",
-                _CHECK,
-                self.settings["check"],
-                root.parent / "results",
-                self.framework,
-            ]
-            subprocess.run(check, cwd=site, check=True)
+        with ThreadPoolExecutor() as pool:
+            kernels, results = zip(*pool.map(self._inspect, (ours, peer)), strict=True)
         has_device_code = any(ours.rglob("*.cu"))
         if kernels[0] != kernels[1] or has_device_code != any(kernels[0].values()):
             sys.exit(f"{self.name}: the SASS differs from the peer's")
-        results = [pickle.loads((root.parent / "results").read_bytes()) for root in (ours, peer)]
         for first, second in zip(*results, strict=True):
             numpy.testing.assert_allclose(first, second, rtol=1e-5, atol=1e-5)
         return (
             f"{sum(map(len, kernels[0].values()))} kernels have the peer's SASS; "
             f"{len(results[0])} results equal the peer's."
         )
+
+    def _inspect(self, root):
+        (wheel,) = (root / "dist").glob("*.whl")
+        site, results = root.parent / "site", root.parent / "results"
+        install = "install -q --no-deps --no-index --upgrade --target".split()
+        subprocess.run([*PIP, *install, site, wheel], check=True, capture_output=True)
+        with zipfile.ZipFile(wheel) as archive:
+            libraries = [name for name in archive.namelist() if name.endswith(".so")]
+        kernels = {name: found for name in libraries if (found := kernels_in(site / name))}
+        check = [sys.executable, "-c", _CHECK, self.settings["check"], results, self.framework]
+        subprocess.run(check, cwd=site, check=True)
+        return kernels, pickle.loads(results.read_bytes())

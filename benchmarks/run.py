@@ -3,12 +3,14 @@
 import argparse
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import cmake_peer
+import numpy
 from generated import GENERATED
 from harness import HERE, TOOLKIT, TORCH, Subject
 
@@ -23,19 +25,31 @@ def cold(subject, options):
     peer = subject.build_peer(peer_root)
     print(HEADER, peer.row("setup.py"), sep="\n")
     if not options.no_tuned and subject.framework == "torch":
-        print(
-            subject.build_peer(subject.unpack("tuned", ours=False), "tuned").row(
-                "setup.py, tuned", peer
-            )
-        )
-    print(subject.build(root, cache=False).row("cudabackend", peer))
+        tuned = subject.build_peer(subject.unpack("tuned", ours=False), "tuned")
+        print(tuned.row("setup.py, tuned", peer))
+    ours = subject.build(root, cache=False)
+    print(ours.row("cudabackend", peer))
     if options.again:
         again(subject, options, peer, peer_root)
     print(f"\n{subject.verify(root, peer_root)}")
+    print(floor(subject, ours))
     history = load_history(next(root.glob("build/cudabackend-*")))
     compiles = [step for step in history.steps if step.is_compile]
     fallen_back = [f"{step.name}: {step.why_untrimmed}" for step in compiles if step.why_untrimmed]
     print(f"{len(fallen_back)} of {len(compiles)} files needed the full headers.", *fallen_back)
+
+
+def floor(subject, ours):
+    """Divides our CPU time, by building once more without the project's own code."""
+    root = subject.unpack("hollow")
+    launcher = shlex.join([sys.executable, "-S", str(HERE / "hollow.py"), str(root / "times")])
+    hollow = subject.build(root, cache=False, launcher=launcher)
+    compilers, launchers = numpy.loadtxt(root / "times", ndmin=2).sum(axis=0)
+    rest = hollow.cpu - compilers - launchers
+    return (
+        f"Its own code takes {ours.cpu - compilers - rest:.0f} s, the library code that stays "
+        f"{compilers:.0f} s, and preprocessing, trimming and the rest {rest:.0f} s."
+    )
 
 
 def again(subject, options, peer, peer_root):
@@ -44,9 +58,8 @@ def again(subject, options, peer, peer_root):
     root = subject.unpack("filling")
     print(subject.build(root, cache_dir=cache).row("cudabackend, filling an empty cache", peer))
     print(subject.build(root, cache_dir=cache).row("nothing changed, in place", peer))
-    print(
-        subject.build(subject.unpack("warm"), cache_dir=cache).row("fresh folder, warm cache", peer)
-    )
+    warm = subject.build(subject.unpack("warm"), cache_dir=cache)
+    print(warm.row("fresh folder, warm cache", peer))
     if options.second_python:
         cost = subject.build(
             subject.unpack("second"), python=options.second_python, cache_dir=cache
@@ -59,11 +72,8 @@ def again(subject, options, peer, peer_root):
                 source.write("\nint edited_for_the_benchmark() { return 1; }\n")
         in_place = subject.build_peer(peer_root, arguments=("build_ext", "--inplace"))
         print(in_place.row("one `.cu` edited: setup.py in place"))
-        print(
-            subject.build(root, "build_editable", cache_dir=cache).row(
-                "one `.cu` edited: editable", in_place
-            )
-        )
+        editable = subject.build(root, "build_editable", cache_dir=cache)
+        print(editable.row("one `.cu` edited: editable", in_place))
 
 
 def launcher(subject, options):
