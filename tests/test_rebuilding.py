@@ -67,18 +67,15 @@ def test_flags_and_flag_variables(cuda):
     assert linked.compiled == [] and "linking" in linked.output
 
 
-def test_a_response_file_and_a_static_library(plain, tmp_path):
+@pytest.mark.parametrize(
+    "keys",
+    [{"libraries": ["extra"], "library_dirs": ["."]}, {"link_flags": ["-L", ".", "-Wl,-l,extra"]}],
+    ids=["keys", "flags"],
+)
+def test_a_response_file_and_a_static_library(plain, tmp_path, keys):
     def archive(number):
-        run(
-            "gcc",
-            "-c",
-            "-fPIC",
-            "-x",
-            "c",
-            plain.write("extra.txt", f"int extra(void) {{ return {number}; }}"),
-            "-o",
-            tmp_path / "x.o",
-        )
+        source = plain.write("extra.txt", f"int extra(void) {{ return {number}; }}")
+        run("gcc", "-c", "-fPIC", "-x", "c", source, "-o", tmp_path / "x.o")
         run("ar", "rc", plain / "libextra.a", tmp_path / "x.o")
         os.utime(plain / "libextra.a", (1, 1))
 
@@ -87,7 +84,7 @@ def test_a_response_file_and_a_static_library(plain, tmp_path):
     plain.write(
         "csrc/answer.cpp", 'extern "C" { int extra(); long answer() { return TENS + extra(); } }'
     )
-    plain.change(cxx_flags=["@flags.txt"], libraries=["extra"], library_dirs=["."])
+    plain.change(cxx_flags=["@flags.txt"], **keys)
     assert answer(plain.build()) == 11
     archive(2)
     replace_quietly(plain / "flags.txt", "10", "20")

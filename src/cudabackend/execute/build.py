@@ -7,6 +7,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from .. import files
@@ -15,7 +16,7 @@ from ..facts import Facts
 from ..messages import say
 from ..plan.steps import Compile, Link, Plan
 from ..toolchains import resources
-from ..toolchains.libraries import find_library
+from ..toolchains.libraries import SYSTEM_LIBRARY_DIRS, find_library
 from ..toolchains.programs import ask
 from . import graph
 from .context import Context
@@ -64,9 +65,8 @@ def execute(plan: Plan, facts: Facts, lock: int) -> None:
         _remove_unplanned(plan, folder)
     context.save()
     write_step_script(folder)
-    files.write_if_changed(
-        folder / "build.ninja", os.fsencode(graph.ninja_file(facts.root, folder, compiles, links))
-    )
+    text = graph.ninja_file(facts.root, folder, compiles, links)
+    files.write_if_changed(folder / "build.ninja", os.fsencode(text))
     files.write_if_changed(folder / "compile_commands.json", _compile_commands(plan, facts.root))
     if context.remote:
         say(f"{jobs} steps at once: {context.jobs} here, and more on other machines")
@@ -105,14 +105,12 @@ def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
     if framework:
         headers |= {facts.framework.name: framework, "nvidia": framework.parent / "nvidia"}
     remote_cores = _remote_cores(facts)
-    return Context(
+    places = {**headers, "build": facts.build_dir, ".": facts.root}
+    context = Context(
         root=str(facts.root),
         build_dir=str(facts.build_dir),
         store_dir=str(store_folder(facts)),
-        places={
-            name: str(folder)
-            for name, folder in {**headers, "build": facts.build_dir, ".": facts.root}.items()
-        },
+        places={name: str(folder) for name, folder in places.items()},
         library_dirs=list(map(str, headers.values())),
         system_dirs=[*facts.host.system_include_dirs, *(toolkit.system_dirs if toolkit else ())],
         variables=toolkit.variables if toolkit else {},
@@ -123,7 +121,8 @@ def _context(plan: Plan, facts: Facts) -> tuple[Context, int]:
         jobs=min(facts.jobs, resources.usable_cores()) if remote_cores else facts.jobs,
         memory=facts.config.memory or resources.usable_memory(),
         reproducible_flags=bool(toolkit and toolkit.can_seed_names()),
-    ), facts.config.jobs or facts.jobs + remote_cores
+    )
+    return context, facts.config.jobs or facts.jobs + remote_cores
 
 
 def _remote_cores(facts: Facts) -> int:
@@ -163,27 +162,24 @@ def _job(step: Compile, facts: Facts, inputs: Inputs) -> Job:
 
 
 def _link_stamp(link: Link, facts: Facts, inputs: Inputs) -> str:
-    folders = [facts.root / flag[2:] for flag in link.flags if flag.startswith("-L")]
-    folders += map(
-        Path,
-        ["/usr/local/lib", *filter(None, facts.environment.get("LIBRARY_PATH", "").split(":"))],
-    )
-    named = [find_library(flag[2:], folders) for flag in link.flags if flag.startswith("-l")]
-    paths = [
-        *map(str, filter(None, named)),
-        *_files_named_in(link.flags, inputs),
-        *facts.host.programs,
-    ]
-    return key_of(
-        [inputs.stat(path) for path in paths],
-        [facts.environment.get(name, "") for name in _LINKER_VARIABLES],
-    )
+    """Changes with any library that the link may read."""
+    words = [w for f in link.flags for w in (f.split(",") if f.startswith("-Wl,") else [f])]
+
+    def given(option: str) -> list[str]:
+        pairs = pairwise([*words, ""])
+        return [word[2:] or after for word, after in pairs if word.startswith(option)]
+
+    listed = [*given("-L"), *facts.environment.get("LIBRARY_PATH", "").split(":")]
+    folders = [facts.root / folder for folder in listed if folder] + SYSTEM_LIBRARY_DIRS
+    named = filter(None, (find_library(name, folders) for name in given("-l")))
+    paths = [*map(str, named), *_files_named_in(link.flags, inputs), *facts.host.programs]
+    variables = [facts.environment.get(name, "") for name in _LINKER_VARIABLES]
+    return key_of(list(map(inputs.stat, paths)), variables)
 
 
 def _remove_unplanned(plan: Plan, folder: Path) -> None:
-    planned = {step.output.name for step in plan.compiles} | {
-        link.output.name for link in plan.links
-    }
+    planned = {step.output.name for step in plan.compiles}
+    planned |= {link.output.name for link in plan.links}
     for path in (folder / "objects").iterdir():
         if path.name.rpartition(".o")[0] + ".o" not in planned or path.suffix == ".tmp":
             path.unlink()

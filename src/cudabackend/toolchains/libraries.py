@@ -30,25 +30,25 @@ class Search:
     looked: tuple[str, ...]
 
     def failure(self, name: str, dependency: Dependency) -> str:
-        variable = (
-            f", or set {dependency.root_env} to the folder that holds it"
-            if dependency.root_env
-            else ""
-        )
+        remedy = "Install it with its headers"
+        if dependency.root_env:
+            remedy += f", or set {dependency.root_env} to the folder that holds it"
         return (
             f"the dependency '{name}' was not found. Looked for {dependency.header} in:"
-            f"{bullets(self.looked)}\nInstall it with its headers{variable}."
+            f"{bullets(self.looked)}\n{remedy}."
         )
 
 
 def under_prefix(root: Path, origin: str) -> Location:
-    multiarch = f"lib/{sysconfig.get_config_var('MULTIARCH')}"
-    return Location(
-        root,
-        origin,
-        (root / "include",),
-        tuple(root / name for name in ("lib", "lib64", multiarch)),
-    )
+    names = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
+    return Location(root, origin, (root / "include",), tuple(root / name for name in names))
+
+
+SYSTEM_LIBRARY_DIRS = [
+    folder
+    for prefix in ("/usr/local", "/usr")
+    for folder in under_prefix(Path(prefix), "the system").library_dirs
+]
 
 
 def search(
