@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -47,3 +48,11 @@ def read_text(path: StrPath) -> str:
 def remove(path: StrPath) -> None:
     with suppress(FileNotFoundError):
         os.unlink(path)
+
+
+def remove_tree(path: StrPath) -> None:
+    """A file, a link, or a folder with all that is in it."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    else:
+        remove(path)

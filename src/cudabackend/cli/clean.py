@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 from argparse import Namespace
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from .. import files
 from ..execute.folder import EDITABLE_FOLDER, MARKERS, holding_lock, is_made_by_a_build
 from ..facts.findings import LOCK_FILE
 from ..messages import say, size
@@ -35,11 +35,8 @@ def run(arguments: Namespace) -> int:
             if not arguments.dry_run:
                 _remove(going, folder, root)
             verb = "would remove" if arguments.dry_run else "removed"
-            say(
-                f"{verb} {size(used)} from {folder}"
-                if staying
-                else f"{verb} {folder} ({size(used)})"
-            )
+            what = f"{size(used)} from {folder}" if staying else f"{folder} ({size(used)})"
+            say(f"{verb} {what}")
             for path, reason in staying.items():
                 say(f"kept {path}, {reason}")
             removed, kept, freed = [*removed, *going], kept | staying, freed + used
@@ -73,7 +70,7 @@ def _bytes_in(path: Path) -> int:
 
 def _remove(paths: list[Path], folder: Path, root: Path) -> None:
     for path in paths:
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        files.remove_tree(path)
     with suppress(OSError):  # these go only if they are empty
         folder.rmdir()
         if folder.parent == root / "build":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ from ..facts import Facts
 from ..frameworks import Library
 from ..messages import BuildError, amount, did_you_mean, size
 from ..plan.steps import Compile, Link, Plan
-from ..plan.summary import summary
+from ..plan.summary import toolchain
 from ..toolchains import resources
+from ..toolchains.toolkit import dotted
 from .locating import NoProject, find_root, open_project
 from .output import messages_aside, print_json, print_table
 
@@ -83,11 +85,12 @@ def _described(plan: Plan, facts: Facts, steps: list[Compile]) -> dict[str, Any]
                 "link": [*link.linker, *link.objects, *link.flags, "-o", link.output],
             }
         )
+    python = f"{dotted(facts.python.version)} ({sys.executable})"
     return {
         "project": facts.project.metadata.name,
         "version": facts.version,
         "root": facts.root,
-        "toolchain": _toolchain(plan, facts),
+        "toolchain": {"python": python, **toolchain(plan, facts)},
         "settings": _settings(facts),
         "options": {
             name: {
@@ -115,17 +118,6 @@ def _described(plan: Plan, facts: Facts, steps: list[Compile]) -> dict[str, Any]
             }
             for step in steps
         ],
-    }
-
-
-def _toolchain(plan: Plan, facts: Facts) -> dict[str, str]:
-    """The lines that a build starts with, each under its first word."""
-    lines = dict(line.partition(": ")[::2] for line in summary(plan, facts))
-    python = ".".join(map(str, facts.python.version))
-    chosen = ("framework", "toolkit", "compiler", "architectures")
-    return {
-        "python": f"{python} ({facts.placeholder('python.executable')})",
-        **{name: lines[name] for name in chosen if name in lines},
     }
 
 

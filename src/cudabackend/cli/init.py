@@ -10,6 +10,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from ..config.project import underscored
 from ..console import console
 from ..messages import BuildError, bullets, say
 from .output import print_json
@@ -51,7 +52,7 @@ def _package_for(name: str) -> str:
             f"'{name}' cannot name a project; give --name with letters, digits and '-', "
             "starting with a letter"
         )
-    package = re.sub(r"[-_.]+", "_", name).lower()
+    package = underscored(name).lower()
     if keyword.iskeyword(package) or package in {*sys.stdlib_module_names, *_TAKEN}:
         raise BuildError(f"Python or torch already uses the name '{package}'; give another --name")
     return package

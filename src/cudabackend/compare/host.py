@@ -11,6 +11,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
+from ..toolchains.elf import Section, sections_of
 from ..toolchains.programs import ask
 
 _SYMTAB, _RELA, _NOBITS, _INIT_ARRAY, _FINI_ARRAY = 2, 4, 8, 14, 15
@@ -28,37 +29,17 @@ class Piece(NamedTuple):
     uses: frozenset[str]  # symbols and literals
 
 
-class _Section(NamedTuple):
-    name: int
-    kind: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int
-    info: int
-    alignment: int
-    entry_size: int
-
-
 def reachable_code(path: Path) -> dict[str, Piece]:
     """By section name, all that the exported symbols and initialisers lead to."""
     image = path.read_bytes()
-    (table,) = struct.unpack_from("<Q", image, 0x28)
-    count, names_index = struct.unpack_from("<HH", image, 0x3C)
-
-    def header(index: int) -> _Section:
-        return _Section(*struct.unpack_from("<IIQQQQIIQQ", image, table + 64 * index))
-
-    sections = [header(index) for index in range(count or header(0).size)]
+    sections = sections_of(image)
+    (names_index,) = struct.unpack_from("<H", image, 62)
     names = sections[names_index if names_index != 0xFFFF else sections[0].link]
 
-    def content(section: _Section) -> bytes:
-        return (
-            bytes(section.size)
-            if section.kind == _NOBITS
-            else image[section.offset : section.offset + section.size]
-        )
+    def content(section: Section) -> bytes:
+        if section.kind == _NOBITS:
+            return bytes(section.size)
+        return image[section.offset : section.offset + section.size]
 
     def string(start: int) -> str:
         return image[start : image.index(0, start)].decode("latin-1")
@@ -69,16 +50,9 @@ def reachable_code(path: Path) -> dict[str, Piece]:
     symtab = next(section for section in sections if section.kind == _SYMTAB)
     symbols = list(struct.iter_unpack("<IBBHQQ", content(symtab)))
     relocations = {section.info: content(section) for section in sections if section.kind == _RELA}
-    pending = [
-        home
-        for _, info, _, home, _, _ in symbols
-        if info >> 4 == _GLOBAL and 0 < home < len(sections)
-    ]
-    pending += [
-        index
-        for index, section in enumerate(sections)
-        if section.kind in (_INIT_ARRAY, _FINI_ARRAY)
-    ]
+    homes = (home for _, info, _, home, _, _ in symbols if info >> 4 == _GLOBAL)
+    pending = [home for home in homes if 0 < home < len(sections)]
+    pending += [n for n, one in enumerate(sections) if one.kind in (_INIT_ARRAY, _FINI_ARRAY)]
 
     def target(symbol: int, addend: int) -> object:
         name, info, _, home, value, _ = symbols[symbol]
@@ -87,11 +61,8 @@ def reachable_code(path: Path) -> dict[str, Piece]:
         section = sections[home]
         if section.flags & _MERGED:  # literals: the content counts, not the place
             start = section.offset + value + (addend if info & 15 == _SECTION_SYMBOL else 0)
-            return (
-                string(start)
-                if section.flags & _STRINGS
-                else image[start : start + section.entry_size]
-            )
+            is_text = section.flags & _STRINGS
+            return string(start) if is_text else image[start : start + section.entry_size]
         pending.append(home)
         return section_name(home), value + addend
 
@@ -125,9 +96,8 @@ def differences(first: Path, second: Path) -> tuple[int, list[str]]:
         # gcc folds a constexpr constructor only if it happens to have instantiated it already.
         if one.uses != other.uses or one.content == other.content:
             return True
-        return name.startswith(".text") and _instructions(first, name) == _instructions(
-            second, name
-        )
+        is_code = name.startswith(".text")
+        return is_code and _instructions(first, name) == _instructions(second, name)
 
     return len(common), [name for name in common if not is_same(name)]
 

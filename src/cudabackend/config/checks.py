@@ -19,24 +19,13 @@ _NEEDS = {
     "run": ("inputs",),
 }
 _WHOLE_EXTENSION_KEYS = (
-    "sources",
-    "exclude",
-    "hipify_exclude",
-    "use",
-    "link_flags",
-    "libraries",
-    "library_dirs",
+    "sources exclude hipify_exclude use link_flags libraries library_dirs".split()
 )
 
 
 def problems_in(config: Config, project: dict[str, Any]) -> Iterator[str]:
-    for problem in (
-        *_tables(config),
-        *_conditions(config),
-        *_placeholders(config),
-        *_paths(config),
-    ):
-        yield f"tool.cudabackend.{problem}"
+    for check in (_tables, _conditions, _placeholders, _paths):
+        yield from (f"tool.cudabackend.{problem}" for problem in check(config))
     yield from _dynamic_fields(config, project)
     for pattern in config.only:
         if not any(fnmatchcase(name, pattern) for name in config.extensions):
@@ -117,12 +106,8 @@ def _conditions(config: Config) -> Iterator[str]:
 
 
 def texts_with_placeholders(config: Config) -> list[tuple[str, str]]:
-    keys = [key.name for key in dataclasses.fields(CompileKeys)] + [
-        "args",
-        "run",
-        "inputs",
-        "files",
-    ]
+    keys = [key.name for key in dataclasses.fields(CompileKeys)]
+    keys += ["args", "run", "inputs", "files"]
     texts = [
         (f"{place}{_spelt(key)}", text)
         for place, table in config.key_sets()

@@ -33,7 +33,8 @@ PLACEHOLDERS = {
 }
 RESERVED = {*PLACEHOLDERS, *FACTS, "options", "found"}
 
-_PLACEHOLDER = re.compile(r"(\{?)\{([A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+)\}(\}?)")
+_DOTTED = r"\{([A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+)\}"
+_PLACEHOLDER = re.compile(rf"(\{{?){_DOTTED}(\}}?)")
 
 
 def _declared(config: Config) -> set[str]:
@@ -51,6 +52,11 @@ def placeholder_names(config: Config) -> set[str]:
         if table.header or table.cmake or table.run:
             names |= {f"{name}.dir", f"{name}.include", f"{name}.lib"}
     return names | _declared(config)
+
+
+def escaped(text: str) -> str:
+    """Text that only looks as if it held placeholders, written so that `fill` gives it back."""
+    return re.sub(_DOTTED, r"{\g<0>}", text)
 
 
 def fill(text: str, known: set[str], value: Callable[[str], str]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,6 +40,11 @@ class Project:
     options: dict[str, OptionValue]
     origins: dict[str, str]  # for settings that came from -C or a variable, which
     environment: Mapping[str, str]
+
+
+def underscored(name: str) -> str:
+    """A project's name as it stands in the names of files and modules."""
+    return re.sub(r"[-_.]+", "_", name)
 
 
 def read_document(root: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from .. import files
 from ..config import globs
+from ..config.project import underscored
 from ..facts import Facts
 from ..messages import BuildError, ConfigError
 from .tree import Tree, patterns
@@ -46,7 +47,7 @@ def find_packages(facts: Facts) -> dict[Path, str]:
             )
         tops = [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
         return {root / path: os.path.basename(path) for path in tops}
-    name = re.sub(r"[-_.]+", "_", facts.project.metadata.name)
+    name = underscored(facts.project.metadata.name)
     parents = [extension.partition(".")[0] for extension in config.extensions if "." in extension]
     found: dict[Path, str] = {}
     for wanted in dict.fromkeys((name, name.lower(), *parents)):
@@ -89,29 +90,17 @@ def wheel_contents(facts: Facts, shipped: dict[Path, str], compiled: set[str]) -
             chosen.append((source, target + source.name if target.endswith("/") else target))
         elif not source.is_dir():
             raise BuildError(f"tool.cudabackend.wheel.map names {source}, which does not exist")
+        elif source.is_relative_to(facts.build_dir) or not source.is_relative_to(root):
+            names = Tree(source).walk(gitignore=False, defaults=False)
+            chosen += [(source / name, os.path.join(target, name)) for name in names]
         else:
-            is_output = source.is_relative_to(facts.build_dir) or not source.is_relative_to(root)
-            if is_output:
-                names = [
-                    source / name for name in Tree(source).walk(gitignore=False, defaults=False)
-                ]
-            else:
-                names = [
-                    root / name
-                    for name in tree.walk(
-                        globs.from_root(root, source), gitignore=source in packages
-                    )
-                    if name not in compiled
-                ]
-            chosen += [(name, os.path.join(target, name.relative_to(source))) for name in names]
+            names = tree.walk(globs.from_root(root, source), gitignore=source in packages)
+            paths = (root / name for name in names if name not in compiled)
+            chosen += [(path, os.path.join(target, path.relative_to(source))) for path in paths]
     for name in tree.matching(config.wheel.include, "tool.cudabackend.wheel.include"):
-        home = next((folder for folder in (root / name).parents if folder in shipped), None)
-        chosen.append(
-            (
-                root / name,
-                os.path.join(shipped[home], (root / name).relative_to(home)) if home else name,
-            )
-        )
+        path = root / name
+        home = next((folder for folder in path.parents if folder in shipped), None)
+        chosen.append((path, os.path.join(shipped[home], path.relative_to(home)) if home else name))
     excluded = patterns(config.wheel.exclude, "tool.cudabackend.wheel.exclude")
     templates = {root / name for name in config.templates.values()}
     contents: Contents = {

@@ -5,13 +5,13 @@ from __future__ import annotations
 import filecmp
 import json
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 from .. import files
+from ..config.project import underscored
 from ..config.settings import Given, setting_variables
 from ..execute.store import key_of
 from ..facts import Facts
@@ -51,7 +51,7 @@ def _update_links(contents: Contents, facts: Facts, folder: Path) -> dict[str, s
             if (inner in real and not path.is_symlink()) or name == "__pycache__":
                 continue
             if inner in real or not (inner in placed or is_source):
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                files.remove_tree(path)
     for inner, content in placed.items():
         path = folder / inner
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -128,7 +128,7 @@ def finder_files(contents: Contents, given: Given, facts: Facts) -> Contents:
         "variables": variables,
         "rebuild": facts.config.editable_rebuild,
     }
-    module = f"_{re.sub(r'[^a-z0-9]+', '_', facts.project.metadata.name.lower())}_editable"
+    module = f"_{underscored(facts.project.metadata.name).lower()}_editable"
     return {
         f"{module}.py": shipped_module("editable_finder", "INSTALL", install),
         f"{module}.pth": f"import {module}\n".encode(),

@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from ..config.project import underscored
 from ..facts import Facts
 from ..messages import BuildError
 from .contents import Contents
@@ -19,7 +20,7 @@ _EARLIEST_ZIP_TIME = 315532800  # 1980-01-01
 
 
 def archive_stem(facts: Facts) -> str:
-    return f"{re.sub(r'[-_.]+', '_', facts.project.metadata.name).lower()}-{facts.version}"
+    return f"{underscored(facts.project.metadata.name).lower()}-{facts.version}"
 
 
 def archive_time(facts: Facts) -> int:

@@ -15,41 +15,23 @@ from ..config import globs
 from ..config.checks import texts_with_placeholders
 from ..facts import Facts
 from ..messages import BuildError
+from ..plan.compiling import HEADER_SUFFIXES
 from .contents import Contents, file_mode, open_content, require_text_names
 from .deflating import Deflater
 from .metadata import archive_stem, archive_time, core_metadata, license_files
 from .tree import Tree, patterns
 
 _LEVEL = 6
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def")
 
 
 def _needed(facts: Facts, tree: Tree) -> Iterator[str]:
     """What the configuration names, under every condition, even if git ignores it."""
-    root, config, metadata = facts.root, facts.config, facts.project.metadata
-    named: list[str | Path | None] = ["pyproject.toml", config.configure, *license_files(facts)]
-    named += [
-        config.version.file if config.version else None,
-        *config.templates.values(),
-        *config.wheel.map,
-    ]
-    named += [getattr(text, "file", None) for text in (metadata.readme, metadata.license)]
-    header_dirs = []
-    for _, table in config.key_sets():
-        globbed = [*table.sources, *getattr(table, "inputs", ())]
-        # An option may choose among files, so any value must find them.
-        matched = [path for pattern in globbed for path in globs.find(root, _any_value(pattern))]
-        named += [
-            *matched,
-            *(
-                word
-                for word in getattr(table, "run", ())
-                if os.path.isfile(root / word) and not os.path.isabs(word)
-            ),
-        ]
-        header_dirs += [*table.include_dirs, *map(os.path.dirname, matched)]
-    for name in filter(None, named):
-        path = globs.from_root(root, str(name).replace("{project.dir}", str(root)))
+    root, config = facts.root, facts.config
+    tables = [table for _, table in config.key_sets()]
+    globbed = [text for table in tables for text in (*table.sources, *getattr(table, "inputs", ()))]
+    # An option may choose among files, so any value must find them.
+    matched = [path for pattern in globbed for path in globs.find(root, _any_value(pattern))]
+    for path in _from_root([*_named_files(facts), *matched], root):
         if path.startswith("../"):
             raise BuildError(
                 f"{path} is outside the project, so no sdist can hold it; move it, "
@@ -57,25 +39,33 @@ def _needed(facts: Facts, tree: Tree) -> Iterator[str]:
             )
         if not os.path.isabs(path) and (root / path).exists():
             yield from [path] if (root / path).is_file() else tree.walk(path, gitignore=False)
-    for folder in {
-        globs.from_root(root, folder.replace("{project.dir}", str(root))) for folder in header_dirs
-    }:
+    include_dirs = [folder for table in tables for folder in table.include_dirs]
+    for folder in _from_root([*include_dirs, *map(os.path.dirname, matched)], root):
         if (root / folder).is_dir() and not folder.startswith(("/", "..")):
+            is_link = (root / folder).is_symlink()
             # Under the root itself, ignored folders are scratch work more often than headers.
             everything = tree.walk(folder, gitignore=folder == ".")
-            yield from (
-                path
-                for path in everything
-                if path.endswith(_HEADERS) or (root / folder).is_symlink()
-            )
-    for folder in (
-        *config.submodules,
-        *(dependency.cmake for dependency in config.dependencies.values()),
-        *(config.packages or ()),
-    ):
-        if folder and (root / folder).is_dir():
+            yield from (path for path in everything if is_link or path.endswith(HEADER_SUFFIXES))
+    cmake_folders = [dependency.cmake for dependency in config.dependencies.values()]
+    for folder in filter(None, (*config.submodules, *cmake_folders, *(config.packages or ()))):
+        if (root / folder).is_dir():
             yield from tree.walk(globs.from_root(root, folder))
     yield from tree.matching(config.wheel.include, "tool.cudabackend.wheel.include")
+
+
+def _named_files(facts: Facts) -> list[str]:
+    config, metadata = facts.config, facts.project.metadata
+    named = [config.configure, *license_files(facts), *config.templates.values(), *config.wheel.map]
+    with_files = (config.version, metadata.readme, metadata.license)
+    named += [getattr(one, "file", "") for one in with_files]
+    words = [word for dependency in config.dependencies.values() for word in dependency.run]
+    named += [w for w in words if not os.path.isabs(w) and os.path.isfile(facts.root / w)]
+    return [str(name) for name in named if name]
+
+
+def _from_root(paths: list[str], root: Path) -> list[str]:
+    filled = (path.replace("{project.dir}", str(root)) for path in dict.fromkeys(paths))
+    return [globs.from_root(root, path) for path in filled]
 
 
 def _any_value(pattern: str) -> str:
@@ -91,16 +81,13 @@ def write_sdist(facts: Facts, folder: Path) -> str:
     tree = Tree(root, [facts.build_dir, folder])
     excluded = patterns(config.sdist.exclude, "tool.cudabackend.sdist.exclude")
     paths = {*tree.walk(), *tree.matching(config.sdist.include, "tool.cudabackend.sdist.include")}
-    paths = {
-        path for path in paths | set(_needed(facts, tree)) if not excluded.match_file(path)
-    } | {"pyproject.toml"}
-    contents: Contents = {path: root / path for path in paths}
+    paths |= set(_needed(facts, tree))
+    kept = ["pyproject.toml", *(path for path in paths if not excluded.match_file(path))]
+    contents: Contents = {path: root / path for path in kept}
     contents["PKG-INFO"] = core_metadata(facts, for_sdist=True)
     texts = [text for _, text in texts_with_placeholders(config)]
-    if any(
-        "{git." in text
-        for text in (*texts, *(files.read_text(root / name) for name in config.templates.values()))
-    ):
+    texts += [files.read_text(root / name) for name in config.templates.values()]
+    if any("{git." in text for text in texts):
         contents |= facts.git_facts_for_sdist()
     require_text_names(contents)
     stem, moment = archive_stem(facts), archive_time(facts)

@@ -61,11 +61,8 @@ class Tree:
             if (spec := _ignore_file(path))
         ]
         rules = [("" if prefix == "." else f"{prefix}/", spec) for prefix, spec in rules]
-        return (
-            []
-            if any(spec.match_file(f"{prefix}pyproject.toml") for prefix, spec in rules)
-            else rules
-        )
+        is_ignored = any(spec.match_file(f"{prefix}pyproject.toml") for prefix, spec in rules)
+        return [] if is_ignored else rules
 
     def _is_ignored(self, path: str) -> bool:
         """The nearest .gitignore with an opinion decides."""
@@ -98,16 +95,11 @@ class Tree:
         for entry in sorted(os.scandir(self.root / folder), key=lambda entry: entry.name):
             path = os.path.join(folder, entry.name)
             tested = f"{path}/" if entry.is_dir() else path
-            if (
-                entry.name == ".git"
-                or entry.path in self._left_out
-                or (
-                    defaults
-                    and _NEVER.match_file(
-                        f"x/{entry.name}{tested[len(path) :]}" if folder else tested
-                    )
-                )
-            ):
+            # Below the top, only its own name counts: the folders above it have been accepted.
+            alone = f"x/{tested.removeprefix(f'{folder}/')}" if folder else tested
+            if entry.name == ".git" or entry.path in self._left_out:
+                continue
+            if defaults and _NEVER.match_file(alone):
                 continue
             if gitignore and self._is_ignored(tested):
                 continue

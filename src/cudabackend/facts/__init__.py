@@ -14,12 +14,12 @@ from packaging.version import Version
 from ..config import conditions, names
 from ..config.conditions import Release
 from ..messages import BuildError
-from ..toolchains.toolkit import dotted
+from ..toolchains.toolkit import LABELS, dotted
 from . import versioning
 from .findings import Findings
+from .framework import FRAMEWORKS
 
-_GPUS = ("cuda", "rocm")
-_FRAMEWORKS = ("torch", "paddle")
+_PARTS = ("major", "minor", "patch")
 
 
 class Facts(Findings):
@@ -33,17 +33,12 @@ class Facts(Findings):
             return self.project.options[member]
         if group == "found":
             return self.search(member).found is not None
+        if name in LABELS:
+            return Release(self.toolkit.version) if self.gpu == name else None
+        if name in FRAMEWORKS:
+            return Release.parse(self.framework.version) if self.config.framework == name else None
         facts: dict[str, Callable[[], Any]] = {
             "gpu": lambda: bool(self.gpu),
-            **dict.fromkeys(
-                _GPUS, lambda: Release(self.toolkit.version) if self.gpu == name else None
-            ),
-            **dict.fromkeys(
-                _FRAMEWORKS,
-                lambda: (
-                    Release.parse(self.framework.version) if self.config.framework == name else None
-                ),
-            ),
             "python": lambda: Release(self.python.version),
             "archs": lambda: self._arch_names() if self.gpu else (),
             "platform": lambda: sys.platform,
@@ -86,37 +81,9 @@ class Facts(Findings):
             value = self.fact(name)
             return str(int(value) if isinstance(value, bool) else value)
         if group in self.config.dependencies:
-            location = self.location(group)
-            folders = {
-                "dir": (location.root,),
-                "include": location.include_dirs,
-                "lib": location.library_dirs,
-            }[member]
-            return str(
-                next(
-                    filter(Path.exists, folders), folders[0] if folders else location.root / member
-                )
-            )
-        if group in ("python", *_FRAMEWORKS, *_GPUS):
-            release = self.fact(group)
-            if release is None:
-                raise BuildError(
-                    f"{{{name}}} has no value, as this build has no {group}; "
-                    f'use it under when = "{group}"'
-                )
-            if member in ("major", "minor", "patch"):
-                return str((*release.numbers, 0, 0)[("major", "minor", "patch").index(member)])
-            if group in _FRAMEWORKS:
-                return {"version": self.framework.version, **self.framework.placeholders}[member]
-            if group in _GPUS and member == "archs":
-                return " ".join(self.archs)
-            if group in _GPUS:
-                toolkit = self.toolkit
-                return {
-                    "version": dotted(toolkit.version[:2]),
-                    "dir": str(toolkit.root),
-                    toolkit.compiler_name: toolkit.compiler,
-                }[member]
+            return str(self._folder_of(group, member))
+        if group in (*FRAMEWORKS, *LABELS) or member in _PARTS:
+            return self._of_release(group, member)
         values: dict[str, Callable[[], object]] = {
             "project.name": lambda: self.project.metadata.name,
             "project.version": lambda: self.version,
@@ -130,3 +97,27 @@ class Facts(Findings):
             "python.include": lambda: self.python.include_dirs[0],
         }
         return str(values[name]())
+
+    def _folder_of(self, dependency: str, member: str) -> Path:
+        location = self.location(dependency)
+        if member == "dir":
+            return location.root
+        folders = location.include_dirs if member == "include" else location.library_dirs
+        return [*filter(Path.exists, folders), *folders, location.root / member][0]
+
+    def _of_release(self, group: str, member: str) -> str:
+        release = self.fact(group)
+        if release is None:
+            raise BuildError(
+                f"{{{group}.{member}}} has no value, as this build has no {group}; "
+                f'use it under when = "{group}"'
+            )
+        if member in _PARTS:
+            return str((*release.numbers, 0, 0)[_PARTS.index(member)])
+        if group in FRAMEWORKS:
+            return {"version": self.framework.version, **self.framework.placeholders}[member]
+        if member == "archs":
+            return " ".join(self.archs)
+        toolkit = self.toolkit
+        values = {"version": dotted(toolkit.version[:2]), "dir": str(toolkit.root)}
+        return {**values, toolkit.compiler_name: toolkit.compiler}[member]

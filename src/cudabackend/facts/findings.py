@@ -18,7 +18,7 @@ from ..config.project import Project
 from ..frameworks import Framework
 from ..messages import BuildError
 from ..toolchains import libraries, resources
-from ..toolchains.cuda import find_toolkit
+from ..toolchains.cuda import NVCC_FLAG_VARIABLES, allows_any_host, find_toolkit
 from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
 from ..toolchains.programs import ask, find_program
 from ..toolchains.python import Python, describe_python
@@ -65,7 +65,7 @@ class Findings:
 
     @cached_property
     def gpu(self) -> str:
-        """ "cuda", "rocm", or nothing."""
+        """Which kind this build is for: "cuda", "rocm", or nothing."""
         asked = self.config.gpu
         if asked == "none":
             return ""
@@ -100,6 +100,11 @@ class Findings:
             )
         return toolkit
 
+    @property
+    def toolkit_so_far(self) -> Toolkit | None:
+        """The toolkit, if something has asked for it and it was found."""
+        return vars(self).get("toolkit")
+
     def has_any(self, gpu: str) -> bool:
         try:
             return bool(_FINDERS[gpu](None, self.python.sites, self.environment))
@@ -123,8 +128,8 @@ class Findings:
 
     def _allows_any_host(self) -> bool:
         flags = [flag for _, table in self.config.key_sets() for flag in table.nvcc_flags]
-        flags += [self.environment.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND")]
-        return any("allow-unsupported-compiler" in flag for flag in flags)
+        flags += [self.environment.get(name, "") for name in NVCC_FLAG_VARIABLES]
+        return any(map(allows_any_host, flags))
 
     @cached_property
     def launcher(self) -> list[str]:
@@ -171,9 +176,8 @@ class Findings:
         if self.config.build_dir:
             chosen = Path(os.path.normpath(self.root / os.path.expanduser(self.config.build_dir)))
             # A folder that holds something else gets a subfolder, so that nothing there is at risk.
-            is_taken = (
-                chosen.is_dir() and any(chosen.iterdir()) and not (chosen / LOCK_FILE).exists()
-            )
+            is_used = chosen.is_dir() and any(chosen.iterdir())
+            is_taken = is_used and not (chosen / LOCK_FILE).exists()
             return chosen / "cudabackend-build" if is_taken else chosen
         tag = f"{sys.implementation.cache_tag}{'t' if self.python.free_threaded else ''}"
         if os.access(self.root / "build" if (self.root / "build").is_dir() else self.root, os.W_OK):
@@ -189,12 +193,10 @@ class Findings:
             commit = stored[1]
         else:
             # An untracked project may merely have been unpacked inside some other repository.
-            tracked, _ = ask(
-                ["git", "ls-files", "--error-unmatch", "pyproject.toml"],
-                self.environment,
-                str(self.root),
-            )
-            worked, output = ask(["git", "rev-parse", "HEAD"], self.environment, str(self.root))
+            git = ["git", "-C", str(self.root)]
+            listing = [*git, "ls-files", "--error-unmatch", "pyproject.toml"]
+            tracked, _ = ask(listing, self.environment)
+            worked, output = ask([*git, "rev-parse", "HEAD"], self.environment)
             commit = output.strip() if tracked and worked else "unknown"
         return {"commit": commit, "sha": commit[:7]}
 

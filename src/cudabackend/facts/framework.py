@@ -21,6 +21,7 @@ _KNOWN: dict[str, tuple[Callable[[Sequence[Path]], Framework | None], list[str]]
     "torch": (find_torch, ["torch"]),
     "paddle": (find_paddle, [f"paddlepaddle{end}" for end in ("", "-gpu", "-rocm", "-dcu")]),
 }
+FRAMEWORKS = tuple(_KNOWN)
 
 
 class NoFramework(BuildError):

@@ -21,9 +21,8 @@ def for_sdist(facts: Findings) -> list[str]:
 def for_wheel(facts: Findings) -> list[str]:
     require_supported_platform()
     requirements = []
-    if any(d.cmake for d in facts.config.dependencies.values()) and not find_bundled_program(
-        "cmake", facts.environment
-    ):
+    needs_cmake = any(dependency.cmake for dependency in facts.config.dependencies.values())
+    if needs_cmake and not find_bundled_program("cmake", facts.environment):
         requirements.append("cmake")
     try:
         if facts.config.extensions or facts.config.pin_framework:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
@@ -24,10 +25,8 @@ def project_version(project: Project, fill: Callable[[str], str]) -> Version:
     if given := project.environment.get(source.env, "").strip():
         return _parse(given, f"the variable {source.env}")
     # An sdist's version is final (PEP 643), and there may be no git history to make it from.
-    if released := re.search(
-        r"^Version: (\S+)", files.read_text(project.root / "PKG-INFO"), re.MULTILINE
-    ):
-        return _parse(released[1], "PKG-INFO")
+    if released := version_of_sdist(project.root):
+        return _parse(released, "PKG-INFO")
     if not (project.root / source.file).is_file():
         raise BuildError(
             f"tool.cudabackend.version.file names '{source.file}', which does not exist"
@@ -46,6 +45,11 @@ def project_version(project: Project, fill: Callable[[str], str]) -> Version:
         f"{version}{'.' if version.local else '+'}{fill(source.local)}",
         "tool.cudabackend.version.local",
     )
+
+
+def version_of_sdist(root: Path) -> str | None:
+    found = re.search(r"^Version: (\S+)", files.read_text(root / "PKG-INFO"), re.MULTILINE)
+    return found[1] if found else None
 
 
 def _parse(text: str, origin: str) -> Version:

@@ -33,6 +33,8 @@ GPU_LIBRARIES = {
     "rocm": ("amdhip64", "c10_hip", "torch_hip"),
 }
 ROCM_DEFINES = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1", "HIPBLAS_V2")
+_FINDERS = ("__editable___torch_[0-9]*.py", "_*_torch.py", "_torch_editable.py")
+_NAMED_IN_FINDER = re.compile(r"""['"](/[^'"]*/torch)(?:/version\.py)?['"]""")
 _HIPCC_DEFINES = ("CUDA_HAS_FP16=1", "HIP_ENABLE_WARP_SYNC_BUILTINS=1")
 
 
@@ -127,17 +129,8 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
     sources = [site / "torch" for site in sites]
     # An editable torch names its Python files in a finder, and may keep the rest in the site.
     for site in sites:
-        for finder in (
-            *site.glob("__editable___torch_[0-9]*.py"),
-            *site.glob("_*_torch.py"),
-            *site.glob("_torch_editable.py"),
-        ):
-            sources += map(
-                Path,
-                re.findall(
-                    r"""['"](/[^'"]*/torch)(?:/version\.py)?['"]""", files.read_text(finder)
-                ),
-            )
+        for finder in (path for pattern in _FINDERS for path in site.glob(pattern)):
+            sources += map(Path, _NAMED_IN_FINDER.findall(files.read_text(finder)))
     source = next((folder for folder in sources if (folder / "version.py").is_file()), None)
     if source is None:
         return None
@@ -185,12 +178,5 @@ def _pybind11_abi(root: Path, version: str) -> list[str]:
         rb"__pybind11_internals_v\d+(_gcc|_clang)(_libstdcpp|_libcpp)(_cxxabi\d+)__",
         files.read(root / "lib/libtorch_python.so"),
     )
-    names = ("COMPILER_TYPE", "STDLIB", "BUILD_ABI")
-    return (
-        [
-            f'PYBIND11_{name}="{value.decode()}"'
-            for name, value in zip(names, tag.groups(), strict=True)
-        ]
-        if tag
-        else []
-    )
+    parts = zip(("COMPILER_TYPE", "STDLIB", "BUILD_ABI"), tag.groups() if tag else (), strict=False)
+    return [f'PYBIND11_{name}="{value.decode()}"' for name, value in parts]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from .steps import DEVICE_LANGUAGES, Compile
 LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip"} | dict.fromkeys(
     (".cc", ".cpp", ".cxx", ".c++", ".C"), "c++"
 )
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def")
 _DEFAULT_STANDARD = 17
 _FLAG_VARIABLES = {
     "c": ("CPPFLAGS", "CFLAGS"),
@@ -37,6 +39,13 @@ def language_of(source: str, keys: CompileKeys) -> str:
             "Narrow the glob in 'sources', add it to 'exclude', or set 'language' for it"
         )
     return language
+
+
+def _object_name(source: str, command: list[str]) -> str:
+    """Extensions that compile a source in the same way share its object."""
+    stem = re.sub(r"[^A-Za-z0-9]", "_", os.path.basename(source))[:80]
+    digest = hashlib.sha256(os.fsencode("\0".join(command))).hexdigest()[:12]
+    return f"{stem}-{digest}.o"
 
 
 @dataclass(frozen=True)
@@ -89,26 +98,13 @@ class Compiler:
             flags += ["-x", device.x_name if device else language]
         if source.startswith(("-", "@")):
             source = f"./{source}"
-        digest = hashlib.sha256(
-            os.fsencode("\0".join((*compiler, *flags, translated or source)))
-        ).hexdigest()[:12]
-        stem = "".join(c if c.isascii() and c.isalnum() else "_" for c in os.path.basename(source))[
-            :80
-        ]
         # The standard library alone is too small for trimming to pay.
-        worth_trimming = language == "cuda" or (
-            language == "c++" and bool(target.framework.include_dirs)
-        )
-        output = facts.build_dir / "objects" / f"{stem}-{digest}.o"
-        return Compile(
-            language,
-            source,
-            output,
-            compiler,
-            tuple(flags),
-            facts.config.trim_headers and worth_trimming,
-            translated,
-        )
+        has_framework = bool(target.framework.include_dirs)
+        is_worth_trimming = language == "cuda" or (language == "c++" and has_framework)
+        trim = facts.config.trim_headers and is_worth_trimming
+        name = _object_name(source, [*compiler, *flags, translated or source])
+        output = facts.build_dir / "objects" / name
+        return Compile(language, source, output, compiler, tuple(flags), trim, translated)
 
     def _users_flags(self, language: str, keys: CompileKeys) -> list[str]:
         environment = self._facts.environment
@@ -129,12 +125,10 @@ class Compiler:
         return defines if self._facts.config.debug else [*defines, "NDEBUG"]
 
     def _found_defines(self, target: Target) -> list[str]:
-        found = [
-            name
-            for name in target.selected.dependencies
-            if self._facts.config.dependencies[name].header
-        ]
-        return [define for name in found for define in self._facts.location(name).defines]
+        facts = self._facts
+        used = target.selected.dependencies
+        found = [name for name in used if facts.config.dependencies[name].header]
+        return [define for name in found for define in facts.location(name).defines]
 
     def _includes(self, target: Target, keys: CompileKeys) -> list[str]:
         facts = self._facts
@@ -165,11 +159,8 @@ class Compiler:
         dialect, asked, others = user.take_standard(flags)
         needed = max(framework.cxx_standard, keys.cxx_standard or 0)
         if asked and asked < needed:
-            who = (
-                f"{framework.name} {framework.version}"
-                if needed == framework.cxx_standard
-                else "cxx-standard"
-            )
+            is_frameworks = needed == framework.cxx_standard
+            who = f"{framework.name} {framework.version}" if is_frameworks else "cxx-standard"
             self._notes.append(
                 f"raised -std={dialect}++{asked:02} to C++{needed}, which {who} needs"
             )

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..config.model import CompileKeys
 from ..facts import Facts
 from ..messages import BuildError
+from ..toolchains.cuda import NVCC_FLAG_VARIABLES, allows_any_host
 from ..toolchains.host import split_variable
 from . import flags as user
 from .steps import Compile, Link
@@ -57,15 +58,13 @@ class Nvcc(Device):
     allows_gnu_dialect = False
 
     def users_flags(self, keys: CompileKeys) -> list[str]:
-        before, after = (
-            split_variable(name, self._facts.environment)
-            for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
-        )
+        environment = self._facts.environment
+        before, after = (split_variable(name, environment) for name in NVCC_FLAG_VARIABLES)
         return user.normalised([*before, *keys.nvcc_flags, *after], for_nvcc=True)
 
     def flags(self, source: str, keys: CompileKeys, own: list[str]) -> tuple[list[str], list[str]]:
         facts, host = self._facts, self._facts.host
-        if not any("allow-unsupported-compiler" in flag for flag in own):
+        if not any(map(allows_any_host, own)):
             self._require_accepted_host()
         raw_rdc, own = user.take_rdc(own)
         architectures, own = self._architectures(source, keys, own)

@@ -18,6 +18,10 @@ from .devices import device_for
 from .steps import Compile, Link
 
 
+def _library_flag(name: str, file: Path | None) -> str:
+    return f"-l:{file.name}" if file and file.suffix not in (".so", ".a") else f"-l{name}"
+
+
 class Linker:
     def __init__(self, facts: Facts, shipped: Mapping[Path, str], editable: bool) -> None:
         """`shipped` says where in the wheel the project's and the build's folders go."""
@@ -51,21 +55,12 @@ class Linker:
         flags += target.framework.link_flags
         # Archives that the user names by path come before the libraries that they need.
         flags += [flag for flag in own if flag.endswith((".a", ".o")) and not flag.startswith("-")]
-        flags += [
-            f"-l{name}"
-            if not (file := found[name]) or file.suffix in (".so", ".a")
-            else f"-l:{file.name}"
-            for name in names
-        ]
-        for path in self._run_paths(
-            library, [file.parent for file in files if file.suffix != ".a"]
-        ):
+        flags += [_library_flag(name, found[name]) for name in names]
+        shared = [file.parent for file in files if file.suffix != ".a"]
+        for path in self._run_paths(library, shared):
             flags += ["-Xlinker", f"-rpath={path}"]
-        flags += (
-            ["-fopenmp"]
-            if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags)
-            else []
-        )
+        if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags):
+            flags.append("-fopenmp")
         linker = (facts.host.path, *facts.host.arguments, "-shared")
         link = Link(library.file, objects, linker, (*flags, *own))
         if not relocatable:
@@ -89,13 +84,11 @@ class Linker:
             elif self._editable:
                 paths.append(os.path.normpath(self._facts.python.site / installed))
             else:
-                steps = os.path.normpath(os.path.join(os.path.relpath(".", here), installed))
                 inside = installed == here or installed.startswith(f"{here}/")
-                paths.append(
-                    os.path.normpath(f"$ORIGIN/{os.path.relpath(installed, here)}")
-                    if inside
-                    else f"$ORIGIN/{steps}"
-                )
+                # Out through site-packages, as `installed` may lead further up.
+                around = os.path.join(os.path.relpath(".", here), installed)
+                steps = os.path.relpath(installed, here) if inside else os.path.normpath(around)
+                paths.append("$ORIGIN" if steps == "." else f"$ORIGIN/{steps}")
         return paths
 
     def _once_installed(self, folder: Path) -> str | None:

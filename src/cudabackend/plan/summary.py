@@ -9,23 +9,27 @@ from ..facts import Facts
 from .steps import Plan
 
 
+def toolchain(plan: Plan, facts: Facts) -> dict[str, str]:
+    if not plan.libraries:
+        return {}
+    framework, chosen = facts.framework, {}
+    if framework.root:
+        chosen["framework"] = f"{framework.name} {framework.version} ({framework.root})"
+    if any(library.on_gpu for library in plan.libraries):
+        chosen["toolkit"] = str(facts.toolkit)
+    through = f", through {os.path.basename(facts.launcher[0])}" if facts.launcher else ""
+    chosen["compiler"] = f"{facts.host}{through}"
+    if plan.archs:
+        archs, origin = facts.archs_and_origin
+        origin = origin if plan.archs == archs else f"the project's flags and {origin}"
+        chosen["architectures"] = f"{' '.join(plan.archs)} (from {origin})"
+    return chosen
+
+
 def summary(plan: Plan, facts: Facts) -> Iterator[str]:
+    for part, choice in toolchain(plan, facts).items():
+        yield f"{part}: {choice}"
     if plan.libraries:
-        if facts.framework.root:
-            yield (
-                f"framework: {facts.framework.name} {facts.framework.version} "
-                f"({facts.framework.root})"
-            )
-        if any(library.on_gpu for library in plan.libraries):
-            yield f"toolkit: {facts.toolkit}"
-        yield (
-            f"compiler: {facts.host}"
-            + (f", through {os.path.basename(facts.launcher[0])}" if facts.launcher else "")
-        )
-        if plan.archs:
-            chosen, origin = facts.archs_and_origin
-            origin = origin if plan.archs == chosen else f"the project's flags and {origin}"
-            yield f"architectures: {' '.join(plan.archs)} (from {origin})"
         yield f"jobs: {facts.jobs}; build folder: {facts.build_dir}"
     for warning in facts.warnings:
         yield f"warning: {warning}"

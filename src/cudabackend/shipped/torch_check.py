@@ -8,8 +8,14 @@ import sys
 BUILT: dict[str, str] = {}
 
 
-def _release(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")[:2]]
+def fits(built: dict[str, str], version: str, gpu: str) -> bool:
+    """Whether what was built in that way works with this torch. A `gpu` is like "CUDA 13.0"."""
+    here, wanted = (
+        [int(part) for part in text.split(".")[:2]]
+        for text in (version, built["torch_abi"] or built["torch"])
+    )
+    is_same_gpu = not built["gpu"] or gpu.split(".")[0] == built["gpu"].split(".")[0]
+    return is_same_gpu and (here >= wanted if built["torch_abi"] else here == wanted)
 
 
 def _mismatch(torch_version: str, torch_gpu: str) -> ImportError:
@@ -28,11 +34,7 @@ def _check_and_load() -> None:
     torch = importlib.import_module("torch")
     version, cuda, hip = str(torch.__version__), torch.version.cuda, torch.version.hip
     gpu = f"ROCm {hip}" if hip else f"CUDA {cuda}" if cuda else ""
-    if BUILT["torch_abi"]:
-        fits = _release(version) >= _release(BUILT["torch_abi"])
-    else:
-        fits = _release(version) == _release(BUILT["torch"])
-    if not fits or (BUILT["gpu"] and gpu.split(".")[0] != BUILT["gpu"].split(".")[0]):
+    if not fits(BUILT, version, gpu):
         raise _mismatch(version, gpu)
     if not BUILT["library"]:
         return

@@ -93,12 +93,8 @@ def parse_archs(
             parsed = major_archs(supported)
         elif word in ("native", "auto"):
             parsed = visible()
-        elif word.removesuffix("+ptx") in _NAMED:
-            named = [
-                arch
-                for part in _NAMED[word.removesuffix("+ptx")].split()
-                for arch in parse_item(part)
-            ]
+        elif members := _NAMED.get(word.removesuffix("+ptx")):
+            named = read(members.split())
             parsed = [arch for arch in named if arch._replace(ptx=False) in supported]
         else:
             parsed = parse_item(word)
@@ -112,14 +108,8 @@ def parse_archs(
             "or all, all-major, native, or a name such as Ampere"
         )
     # nvcc refuses machine code for both 10.0 and 10.0f. The family's code runs on 10.0 too.
-    return sorted(
-        {
-            arch._replace(ptx=True)
-            if not arch.variant and arch._replace(variant="f") in archs
-            else arch
-            for arch in archs
-        }
-    )
+    covered = {arch for arch in archs if not arch.variant and arch._replace(variant="f") in archs}
+    return sorted((archs - covered) | {arch._replace(ptx=True) for arch in covered})
 
 
 def visible_gpus(supported: Sequence[Arch], environment: Environment) -> list[Arch]:
@@ -131,15 +121,11 @@ def visible_gpus(supported: Sequence[Arch], environment: Environment) -> list[Ar
     if chosen is not None and "MIG-" not in chosen:
         names = [name.strip() for name in chosen.split(",") if name.strip()]
         gpus = [gpu for gpu in gpus if any(n == gpu[0] or gpu[1].startswith(n) for n in names)]
-    archs = {Arch(int(major), int(minor)) for _, _, major, minor in gpus}
-    older = {arch: [known for known in supported if known <= arch] for arch in archs}
-    return sorted(
-        {
-            arch if arch in supported else known[-1]._replace(variant="", ptx=True)
-            for arch, known in older.items()
-            if known
-        }
-    )
+    archs = set()
+    for arch in (Arch(int(major), int(minor)) for _, _, major, minor in gpus):
+        if older := [known for known in supported if known <= arch]:
+            archs.add(arch if arch in supported else older[-1]._replace(variant="", ptx=True))
+    return sorted(archs)
 
 
 def read(names: Iterable[str]) -> list[Arch]:

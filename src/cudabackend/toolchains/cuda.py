@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,15 +14,29 @@ from ..messages import bullets
 from . import archs
 from .host import HostCompiler
 from .programs import Environment, ask, find_program
-from .toolkit import NoToolkit, Toolkit, Version, choose, dotted, first_set, folders_in
+from .toolkit import (
+    WITHOUT_GPU,
+    NoToolkit,
+    Toolkit,
+    Version,
+    choose,
+    dotted,
+    first_set,
+    folders_in,
+    search,
+)
 
+NVCC_FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
 # What a toolkit needs, and the pip and conda packages that hold it.
-_HEADERS = {
+_PACKAGES = {
     "cuda_runtime.h": "nvidia-cuda-runtime (conda: cuda-cudart-dev)",
     "crt/host_config.h": "nvidia-cuda-crt (conda: cuda-crt)",
     "nv/target": "nvidia-cuda-cccl (conda: cuda-cccl)",
+    "cicc": "nvidia-nvvm (conda: cuda-nvvm)",
+    "ptxas": "nvidia-cuda-nvcc (conda: cuda-nvcc)",
 }
+_PARTS = ("cicc", "cudafe++", "ptxas", "fatbinary", "nvlink")
 _FIRST_WITH_NVCC_WHEELS = 13
 
 
@@ -101,6 +113,10 @@ class Cuda(Toolkit):
         return int(found[1]) - 1 if found else None
 
 
+def allows_any_host(flag: str) -> bool:
+    return "allow-unsupported-compiler" in flag
+
+
 def wheel_requirement(wanted: Version | None) -> str | None:
     """What pip installs to get nvcc. With no version, torch's own pin on it decides."""
     name = "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]"
@@ -122,7 +138,7 @@ def _advice(wanted: Version | None, rejected: list[str]) -> str:
     ways += [
         f"conda install -c conda-forge cuda-nvcc{version.replace(' ', '=')} cuda-cudart-dev",
         "set CUDA_HOME to a toolkit that is installed elsewhere",
-        'build with -C gpu=none, if the project marks its device code with when = "gpu"',
+        WITHOUT_GPU,
     ]
     looked = "Looked at CUDA_HOME, PATH, pip wheels, the conda prefix and /usr/local/cuda*"
     return (
@@ -141,35 +157,30 @@ def _chosen(variable: str, environment: Environment) -> Iterator[tuple[str, str]
 
 def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tuple[str, str]]:
     folders = [(folder, "PATH") for folder in folders_in("PATH", environment)]
-    folders += [
-        (str(f), "pip wheels") for site in sites for f in sorted(site.glob("nvidia/cu[0-9]*/bin"))
-    ]
-    prefixes = filter(None, (environment.get("CONDA_PREFIX"), sys.prefix))
-    folders += [(f"{prefix}/bin", "the Python or conda prefix") for prefix in prefixes]
-    usual = [
-        folder for pattern in _USUAL_PLACES for folder in sorted(glob.glob(pattern), reverse=True)
-    ]
-    folders += [(f"{folder}/bin", "the usual folders") for folder in usual]
-    for folder, origin in folders:
-        if nvcc := find_program(os.path.join(folder, "nvcc"), environment):
-            yield nvcc, origin
+    for site in sites:
+        folders += [(str(f), "pip wheels") for f in sorted(site.glob("nvidia/cu[0-9]*/bin"))]
+    return search("nvcc", folders, _USUAL_PLACES, environment)
+
+
+def _self_description(nvcc: str, environment: Environment) -> tuple[Version, dict[str, str]]:
+    """Its version and settings. Only nvcc knows where it lives: the file may be a wrapper."""
+    names = (*environment.get("CXX", "").split()[-1:], "c++", "clang++")
+    host = next(filter(None, (find_program(name, environment) for name in names)), None)
+    plain = {name: value for name, value in environment.items() if not name.startswith("NVCC_")}
+    command = [nvcc, "--dryrun", *(["-ccbin", host] if host else []), "-E", "-x", "cu", os.devnull]
+    _, output = ask(command, plain)
+    settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
+    version = re.search(r"release [\d.]+, V(\d+)\.(\d+)\.(\d+)", ask([nvcc, "--version"], plain)[1])
+    if not version or "_HERE_" not in settings:
+        raise NoToolkit(f"it does not run: {output.strip()[-300:]}")
+    return tuple(map(int, version.groups())), settings
 
 
 def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
     # nvcc finds its parts from the name that it was started by, so a link to it must be resolved.
     if os.path.basename(os.path.realpath(nvcc)) == "nvcc":
         nvcc = os.path.realpath(nvcc)
-    # Only nvcc knows where it lives: the file may be a wrapper script.
-    host = find_program("c++", environment) or find_program("clang++", environment)
-    host = find_program((environment.get("CXX", "").split() or ["c++"])[-1], environment) or host
-    plain = {name: value for name, value in environment.items() if not name.startswith("NVCC_")}
-    _, output = ask(
-        [nvcc, "--dryrun", *(["-ccbin", host] if host else []), "-E", "-x", "cu", os.devnull], plain
-    )
-    settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
-    version = re.search(r"release [\d.]+, V(\d+)\.(\d+)\.(\d+)", ask([nvcc, "--version"], plain)[1])
-    if not version or "_HERE_" not in settings:
-        raise NoToolkit(f"it does not run: {output.strip()[-300:]}")
+    version, settings = _self_description(nvcc, environment)
     here = Path(settings["_HERE_"]).resolve()
     root = here.parent
 
@@ -180,40 +191,23 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
 
     includes = folders("INCLUDES SYSTEM_INCLUDES", '-I|-isystem" "') or [root / "include"]
     libraries = [*folders("LIBRARIES", "-L"), root / "lib64", root / "lib"]
-    search = {
-        "PATH": os.pathsep.join([settings.get("CICC_PATH", ""), settings.get("PATH", str(here))])
-    }
-    parts = {
-        name: find_program(name, search)
-        for name in ("cicc", "cudafe++", "ptxas", "fatbinary", "nvlink")
-    }
+    libraries.sort(key=lambda folder: folder.name == "stubs")
+    path = os.pathsep.join([settings.get("CICC_PATH", ""), settings.get("PATH", str(here))])
+    parts = {name: find_program(name, {"PATH": path}) for name in _PARTS}
+    programs = [nvcc, here / "nvcc", *filter(None, parts.values()), *root.glob("nvvm/libdevice/*")]
     toolkit = Cuda(
-        nvcc,
-        origin,
-        tuple(map(int, version.groups())),
-        root,
-        tuple(dict.fromkeys(folder for folder in includes if folder.is_dir())),
-        tuple(
-            dict.fromkeys(
-                sorted((f for f in libraries if f.is_dir()), key=lambda f: f.name == "stubs")
-            )
-        ),
-        (),
-        (
-            nvcc,
-            str(here / "nvcc"),
-            *filter(None, parts.values()),
-            *map(str, root.glob("nvvm/libdevice/*")),
-        ),
-        environment,
+        compiler=nvcc,
+        origin=origin,
+        version=version,
+        root=root,
+        include_dirs=tuple(dict.fromkeys(filter(Path.is_dir, includes))),
+        library_dirs=tuple(dict.fromkeys(filter(Path.is_dir, libraries))),
+        system_dirs=(),
+        programs=tuple(map(str, programs)),
+        environment=environment,
     )
-    missing = [
-        f"{name}, from {package}" for name, package in _HEADERS.items() if not toolkit.header(name)
-    ]
-    missing += [] if parts["cicc"] else ["cicc, from nvidia-nvvm (conda: cuda-nvvm)"]
-    missing += [] if parts["ptxas"] else ["ptxas, from nvidia-cuda-nvcc (conda: cuda-nvcc)"]
+    missing = [name for name in _PACKAGES if not parts.get(name) and not toolkit.header(name)]
     if missing:
-        raise NoToolkit(
-            f"CUDA {dotted(toolkit.version[:2])} is incomplete; it lacks {'; '.join(missing)}"
-        )
+        lacks = "; ".join(f"{name}, from {_PACKAGES[name]}" for name in missing)
+        raise NoToolkit(f"CUDA {dotted(version[:2])} is incomplete; it lacks {lacks}")
     return toolkit

@@ -21,11 +21,27 @@ _GLOBAL = 1  # a symbol's binding; a weak one may stay undefined
 _SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
 
 
-class _Section(NamedTuple):
+class Section(NamedTuple):
+    name: int
     kind: int
+    flags: int
+    address: int
     offset: int
     size: int
     link: int
+    info: int
+    alignment: int
+    entry_size: int
+
+
+def sections_of(image: bytes | mmap.mmap) -> list[Section]:
+    table, size, count = struct.unpack_from("<Q10xHH", image, 40)
+
+    def section(index: int) -> Section:
+        return Section(*struct.unpack_from("<IIQQQQIIQQ", image, table + size * index))
+
+    # A count that is too large for the header is in the first section.
+    return [section(index) for index in range(count or section(0).size)] if table else []
 
 
 @cache
@@ -51,11 +67,7 @@ class SharedLibrary:
             self._data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         if self._data[:6] != _LITTLE_ENDIAN_64_BIT:
             raise ValueError("not a library for this machine")
-        start, size, count = struct.unpack_from("<Q10xHH", self._data, 40)
-        self._sections = [
-            _Section(*struct.unpack_from("<4xI16xQQI", self._data, start + index * size))
-            for index in range(count)
-        ]
+        self._sections = sections_of(self._data)
         by_kind = {section.kind: section for section in self._sections}
         self._symbols, self._hashes = by_kind[_SYMBOLS], by_kind.get(_GNU_HASH)
         self._strings = self._sections[self._symbols.link].offset

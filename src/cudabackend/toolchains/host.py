@@ -11,6 +11,10 @@ from ..messages import BuildError
 from .programs import Environment, ask, find_program
 
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
+_VERSION_MACROS = {
+    "gcc": ("__GNUC__", "__GNUC_MINOR__"),
+    "clang": ("__clang_major__", "__clang_minor__"),
+}
 _CXX_FOR_CC = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
@@ -96,11 +100,7 @@ def _describe(
             f"It said:\n{output[-1000:]}"
         )
     family = "clang" if "__clang__" in macros else "gcc"
-    parts = (
-        ("__GNUC__", "__GNUC_MINOR__")
-        if family == "gcc"
-        else ("__clang_major__", "__clang_minor__")
-    )
+    parts = _VERSION_MACROS[family]
     searched = output.partition("search starts here:")[2].partition("End of search list")[0]
     inner = re.findall(r'^ "?(/[^"\n]*?)"? -(?:E|cc1) ', output, re.MULTILINE)
     inner += [program.removesuffix("plus") for program in inner if program.endswith("cc1plus")]

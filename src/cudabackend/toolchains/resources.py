@@ -38,11 +38,8 @@ def usable_cores(root: Path = Path("/")) -> int:
 def usable_memory(root: Path = Path("/")) -> int:
     """What is free, counting file caches as free, less a tenth in reserve."""
     available = re.search(r"MemAvailable:\s*(\d+)", files.read_text(root / "proc/meminfo"))
-    limits = [
-        int(available[1]) * 1024
-        if available
-        else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    ]
+    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [int(available[1]) * 1024 if available else whole]
     for group in _cgroups("memory", root):
         used = re.search(
             r"^(?:anon|total_rss) (\d+)", files.read_text(group / "memory.stat"), re.MULTILINE

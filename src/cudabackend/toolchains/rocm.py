@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +13,18 @@ from typing import ClassVar
 from .. import files
 from ..messages import BuildError, bullets
 from .host import HostCompiler
-from .programs import Environment, ask, find_program
-from .toolkit import NoToolkit, Toolkit, Version, choose, dotted, first_set, folders_in
+from .programs import Environment, ask
+from .toolkit import (
+    WITHOUT_GPU,
+    NoToolkit,
+    Toolkit,
+    Version,
+    choose,
+    dotted,
+    first_set,
+    folders_in,
+    search,
+)
 
 _USUAL_PLACES = ("/opt/rocm", "/opt/rocm-*")
 _TOPOLOGY = "/sys/class/kfd/kfd/topology/nodes"
@@ -93,7 +102,7 @@ def _advice(wanted: Version | None, rejected: list[str]) -> str:
     ways = [
         "install ROCm with hipcc: AMD's packages, its pip SDK (rocm[devel]), or Debian's hipcc",
         "set ROCM_HOME to one that is installed elsewhere",
-        'build with -C gpu=none, if the project marks its device code with when = "gpu"',
+        WITHOUT_GPU,
     ]
     return (
         f"no ROCm{f' {dotted(wanted[:2])}' if wanted else ''} was found. "
@@ -107,13 +116,7 @@ def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tup
     parts = ("devel", "core")
     folders = [(f"{site}/_rocm_sdk_{part}/bin", "pip wheels") for site in sites for part in parts]
     folders += [(folder, "PATH") for folder in folders_in("PATH", environment)]
-    prefixes = [*folders_in("CONDA_PREFIX", environment), sys.prefix]
-    folders += [(f"{prefix}/bin", "the Python or conda prefix") for prefix in prefixes]
-    for pattern in _USUAL_PLACES:
-        folders += [(f, "the usual folders") for f in sorted(glob.glob(f"{pattern}/bin"))[::-1]]
-    for folder, origin in folders:
-        if hipcc := find_program(os.path.join(folder, "hipcc"), environment):
-            yield hipcc, origin
+    return search("hipcc", folders, _USUAL_PLACES, environment)
 
 
 def _dry_run(hipcc: str, flags: Sequence[str], environment: Environment) -> tuple[bool, str]:
@@ -138,22 +141,20 @@ def _describe(hipcc: str, origin: str, environment: Environment) -> Rocm:
     text = files.read_text(headers / "hip/hip_version.h")
     version = re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)
     root = headers.resolve().parent  # a wrapper script may be anywhere
-    is_system = root == Path("/usr")
     bitcode = [Path(name) for name in re.findall(r'"(/[^"]+\.bc)"', output)]
     device_libraries = sorted(bitcode[0].parent.glob("*.bc")) if bitcode else []
+    includes = filter(Path.is_dir, (headers, headers / "hipccl"))
+    programs = [*real.parent.glob("hipcc*"), *inner, *device_libraries]
+    chips = [path.stem.partition("oclc_isa_version_")[2] for path in device_libraries]
     return Rocm(
-        hipcc,
-        origin,
-        tuple(map(int, version)),
-        root,
-        tuple(f for f in (headers, headers / "hipccl") if f.is_dir() and f != Path("/usr/include")),
-        () if is_system else (root / "lib",),
-        tuple(dict.fromkeys(searched)),
-        tuple(dict.fromkeys(map(str, [*real.parent.glob("hipcc*"), *inner, *device_libraries]))),
-        environment,
-        tuple(
-            path.stem.replace("oclc_isa_version_", "gfx")
-            for path in device_libraries
-            if path.stem.startswith("oclc_isa_version_")
-        ),
+        compiler=hipcc,
+        origin=origin,
+        version=tuple(map(int, version)),
+        root=root,
+        include_dirs=tuple(folder for folder in includes if folder != Path("/usr/include")),
+        library_dirs=() if root == Path("/usr") else (root / "lib",),
+        system_dirs=tuple(dict.fromkeys(searched)),
+        programs=tuple(dict.fromkeys(map(str, programs))),
+        environment=environment,
+        known_archs=tuple(f"gfx{chip}" for chip in chips if chip),
     )

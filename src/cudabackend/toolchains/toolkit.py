@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from ..messages import BuildError, bullets
 from .host import HostCompiler
-from .programs import Environment
+from .programs import Environment, find_program
 
 Version = tuple[int, ...]
 LABELS = {"cuda": "CUDA", "rocm": "ROCm"}
+WITHOUT_GPU = 'build with -C gpu=none, if the project marks its device code with when = "gpu"'
 
 
 class NoToolkit(BuildError):
@@ -133,6 +136,19 @@ def choose(
             f"bin/{kind.compiler_name}, or unset it to let the build search."
         )
     raise NoToolkit(advice(wanted, rejected))
+
+
+def search(
+    name: str, first: Sequence[tuple[str, str]], usual: Sequence[str], environment: Environment
+) -> Iterator[tuple[str, str]]:
+    """That compiler, with its origin: in the first folders, the prefixes, then the usual places."""
+    prefixes = [*folders_in("CONDA_PREFIX", environment), sys.prefix]
+    folders = [*first, *((f"{prefix}/bin", "the Python or conda prefix") for prefix in prefixes)]
+    for pattern in usual:
+        folders += [(f, "the usual folders") for f in sorted(glob.glob(f"{pattern}/bin"))[::-1]]
+    for folder, origin in folders:
+        if compiler := find_program(os.path.join(folder, name), environment):
+            yield compiler, origin
 
 
 def first_set(names: Sequence[str], environment: Environment) -> str:

@@ -128,16 +128,8 @@ def read_head(text: str) -> Head:
             name, qualifier, arguments, _ = _split_path(found["path"])
             words = _specifiers(flat[start : found.start("path")])
             kind = ENUM if found["enum"] else CLASS
-            return Head(
-                kind,
-                name,
-                qualifier,
-                0,
-                words,
-                is_template,
-                max(found.start("bases"), 0),
-                arguments,
-            )
+            bases_at = max(found.start("bases"), 0)
+            return Head(kind, name, qualifier, 0, words, is_template, bases_at, arguments)
     return _read_declarator(text, flat, start, is_template)
 
 
@@ -151,17 +143,8 @@ def _read_declarator(text: str, flat: str, start: int, is_template: bool) -> Hea
         path_at = found.start("path" if found["member"] else "operator")
         name, qualifier, arguments, offset = _split_path(flat[path_at : found.end()])
         words = _specifiers(flat[start:path_at])
-        return Head(
-            OPERATOR,
-            name,
-            qualifier,
-            path_at + offset,
-            words,
-            is_template,
-            0,
-            arguments,
-            parameters.end(),
-        )
+        head = Head(OPERATOR, name, qualifier, path_at + offset, words, is_template, 0, arguments)
+        return head._replace(parameters_at=parameters.end())
     path_at, path_end = found.span("path")
     if path_at < 0 or flat[path_end : found.end()].strip():
         return UNKNOWN_HEAD

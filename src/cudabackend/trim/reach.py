@@ -208,9 +208,8 @@ class Reach:
         end = declaration.last_block if declaration in self.emptied else declaration.end
         text = self._code[declaration.start : end]
         scope = self._visible(declaration.namespace)
-        if (
-            declaration.origin >= SYSTEM or declaration.body
-        ):  # it may hold a type, if only a local one
+        # It may hold a type, if only a local one.
+        if declaration.origin >= SYSTEM or declaration.body:
             self.lookup.note_type_in(declaration.namespace)
         for name in filter(None, declaration.head.qualifier.split("::")):
             scope |= enter(scope, name)

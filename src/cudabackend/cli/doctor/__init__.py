@@ -8,7 +8,7 @@ from collections import Counter
 
 from ...console import console, styled
 from ...facts import Facts
-from ...facts.framework import NoFramework
+from ...facts.framework import FRAMEWORKS, NoFramework
 from ...messages import BuildError, amount
 from ..locating import NoProject, facts_without_project, find_root, open_project
 from ..output import messages_aside, print_json
@@ -18,7 +18,6 @@ from .extensions import check_extensions
 from .toolchain import check_toolchain
 
 _STYLES = {OK: "green", WARNING: "yellow", PROBLEM: "red"}
-_FRAMEWORKS = ("torch", "paddle")
 
 
 def run(arguments: Namespace) -> int:
@@ -54,7 +53,7 @@ def run(arguments: Namespace) -> int:
 def _for_each_framework(arguments: Namespace) -> list[Facts]:
     """For those that are installed, or else the first. A project's options mean nothing there."""
     settings = [pair for pair in arguments.settings if not pair[0].startswith("options.")]
-    candidates = [facts_without_project(Namespace(settings=settings), f) for f in _FRAMEWORKS]
+    candidates = [facts_without_project(Namespace(settings=settings), f) for f in FRAMEWORKS]
     return [*filter(_has_framework, candidates)] or candidates[:1]
 
 

@@ -22,7 +22,7 @@ def check_driver(facts: Facts) -> Iterator[Check]:
         is_rocm = "rocm" in (facts.framework.gpu, facts.gpu)
     except BuildError:  # an earlier check has said so
         return
-    toolkit = vars(facts).get("toolkit")  # if the earlier checks needed one and found it
+    toolkit = facts.toolkit_so_far
     yield from _amd(facts, toolkit) if is_rocm else _nvidia(facts, toolkit)
 
 

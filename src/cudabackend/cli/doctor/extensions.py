@@ -14,11 +14,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ... import files
-from ...config.conditions import Release
 from ...dist.editable import installed
 from ...facts import Facts
 from ...frameworks import Framework
 from ...messages import BuildError, amount
+from ...shipped.torch_check import fits
 from ...toolchains.elf import read_library
 from ...toolchains.loader import Loader, demangled, libraries_of_framework
 from ...toolchains.toolkit import LABELS, dotted
@@ -61,13 +61,11 @@ def _recorded_mismatch(dist_info: Path, framework: Framework) -> str | None:
         built, extensions = record["framework"], record["extensions"].values()
         if built["name"] != framework.name:
             return None
-        here = Release.parse(framework.version).numbers[:2]
         gpu = _gpu_in({framework.gpu: dotted(framework.gpu_version)})
         for one in extensions:
             its_gpu = _gpu_in(built) if one["gpu"] else ""
-            wanted = Release.parse(one["torch-abi"] or built["version"]).numbers[:2]
-            fits = here >= wanted if one["torch-abi"] else here == wanted
-            if not fits or (its_gpu and its_gpu.split(".")[0] != gpu.split(".")[0]):
+            needs = {"torch": built["version"], "torch_abi": one["torch-abi"], "gpu": its_gpu}
+            if not fits(needs, framework.version, gpu):
                 return (
                     f"was built against {framework.name} {built['version']}{its_gpu}, "
                     f"but this is {framework.name} {framework.version}{gpu}"

@@ -13,6 +13,7 @@ from ...facts import Facts
 from ...facts.framework import NoFramework, requirement_on
 from ...messages import BuildError
 from ...plan.devices import device_for
+from ...toolchains.cuda import allows_any_host
 from ...toolchains.programs import Environment, ask, find_bundled_program
 from ...toolchains.python import require_supported_platform
 from ...toolchains.toolkit import LABELS, dotted
@@ -35,7 +36,7 @@ def check_toolchain(facts: Facts, in_project: bool) -> Iterator[Check]:
     yield from filter(None, [toolkit])
     compiler = _compiler(facts, facts.framework.cxx_standard if has_framework else 0)
     yield compiler
-    if toolkit and "toolkit" in vars(facts) and compiler.status == OK:
+    if toolkit and facts.toolkit_so_far and compiler.status == OK:
         yield _device_code(facts)
 
 
@@ -102,13 +103,8 @@ def _device_code(facts: Facts) -> Check:
         chosen, origin = facts.archs_and_origin
     except BuildError as error:
         return failed("device code", error, f"set -C {facts.gpu}-archs to valid architectures")
-    allowances = [
-        flag
-        for _, keys in facts.config.key_sets()
-        for flag in keys.nvcc_flags
-        if "allow-unsupported-compiler" in flag
-    ]
-    keys = CompileKeys(archs=(chosen[-1],), nvcc_flags=tuple(allowances))
+    flags = (flag for _, table in facts.config.key_sets() for flag in table.nvcc_flags)
+    keys = CompileKeys(archs=(chosen[-1],), nvcc_flags=tuple(filter(allows_any_host, flags)))
     device = device_for(facts)
     fix = "use a newer toolkit, or set CXX to an older compiler"
     try:

@@ -10,19 +10,13 @@ from typing import Any
 from ...config.values import CXX_STANDARDS
 from ...frameworks.torch import GPU_LIBRARIES, NO_HALF
 from ...plan import flags as spelling
-from .flags import (
-    Flag,
-    Sorted,
-    architectures_in,
-    sort_compile_flags,
-    sort_link_flags,
-)
+from ...plan.compiling import HEADER_SUFFIXES
+from .flags import Flag, Sorted, architectures_in, sort_compile_flags, sort_link_flags
 from .paths import Paths
 from .recording import Note, RecordedExtension
 
 Keys = dict[str, Any]
 
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
 _FRAMEWORK_STANDARD = 17  # no supported framework accepts less
 _FRAMEWORK_MACROS = re.compile(
     r"TORCH_EXTENSION_NAME|TORCH_API_INCLUDE_EXTENSION_H|_GLIBCXX_USE_CXX11_ABI"
@@ -51,7 +45,8 @@ class Translator:
         self._notes = notes
 
     def keys(self, extension: RecordedExtension) -> Keys:
-        sources = [self._paths.spell(s) for s in extension.sources if not s.endswith(_HEADERS)]
+        compiled = (name for name in extension.sources if not name.endswith(HEADER_SUFFIXES))
+        sources = list(map(self._paths.spell, compiled))
         on_device = has_device_code(sources)
         on_host = any(not has_device_code([source]) for source in sources)
         host = sort_compile_flags(extension.host_flags, for_nvcc=False)

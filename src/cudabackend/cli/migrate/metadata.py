@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from ... import files
 from ...dist.metadata import USUAL_LICENSE_FILES
-from ...facts.versioning import VERSION_ASSIGNMENT
+from ...facts.versioning import VERSION_ASSIGNMENT, version_of_sdist
 from .keys import Keys
 from .recording import Note, Recording
 
@@ -84,8 +84,7 @@ class Metadata:
         except InvalidVersion:
             version = Version(_UNKNOWN_VERSION)
         if version == Version(_UNKNOWN_VERSION) and "0.0.0" not in self._text_of("setup.py"):
-            released = re.search(r"^Version: (\S+)", self._text_of("PKG-INFO"), re.MULTILINE)
-            stand_in = released[1] if released else _UNKNOWN_VERSION
+            stand_in = version_of_sdist(self._root) or _UNKNOWN_VERSION
             self._note(f"there is no version to carry over, so it is {stand_in}", "version")
             return stand_in, ""
         holders = {self._version_in(name): name for name in reversed(self._read)}

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from ...config import globs
+from ...config import globs, names
 from ...toolchains.python import Python
 from .recording import Recording
 
@@ -17,7 +17,6 @@ _USUAL = re.compile(
     r"|\{(?:cuda|rocm)\.dir\}(?:/targets/[\w-]+)?/(?:include|lib|lib64)"
     r"|\{python\.include\}"
 )
-_LIKE_A_PLACEHOLDER = re.compile(r"\{[A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+\}")
 _SHARED_PREFIXES = ("/usr", "/usr/local")
 
 
@@ -37,7 +36,7 @@ class Paths:
 
     def in_text(self, text: str) -> str:
         """For a flag or a define, where a path cannot be told from other text."""
-        text = _LIKE_A_PLACEHOLDER.sub(r"{\g<0>}", text).replace(self._mirror, "")
+        text = names.escaped(text).replace(self._mirror, "")
         for folder, name in self._placeholders.items():
             text = re.sub(rf"{re.escape(folder)}(?![\w.-])", f"{{{name}}}", text)
         return text

@@ -33,9 +33,8 @@ def main(request_file: str) -> NoReturn:
         os._exit(0)
 
     def setup(**keywords: Any) -> NoReturn:
-        warnings.simplefilter(
-            "ignore"
-        )  # setuptools' advice is of no use to a project that leaves it
+        # setuptools' advice is of no use to a project that leaves it.
+        warnings.simplefilter("ignore")
         try:
             describe(keywords, recording, watcher)
         except (Exception, SystemExit) as error:

@@ -1,0 +1,106 @@
+"""Builds and installs a dependency with CMake."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from .. import files
+from ..facts import Facts
+from ..messages import BuildError, say
+from ..toolchains.cuda import NVCC_FLAG_VARIABLES
+from ..toolchains.programs import find_bundled_program
+from .children import run_to_end
+from .store import key_of
+
+_FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CUDAFLAGS", *NVCC_FLAG_VARIABLES)
+
+
+def build_with_cmake(name: str, facts: Facts) -> None:
+    dependency = facts.config.dependencies[name]
+    source, output = facts.root / dependency.cmake, facts.location(name).root
+    if not (source / "CMakeLists.txt").is_file():
+        raise BuildError(
+            f"tool.cudabackend.dependencies.{name}: {source} has no CMakeLists.txt; "
+            "if it is a submodule, run: git submodule update --init --recursive"
+        )
+    cmake = find_bundled_program("cmake", facts.environment)
+    if not cmake:
+        raise BuildError(f"the dependency '{name}' needs CMake; run: pip install cmake")
+    tree, staged, stamp_file = (output.parent / part for part in ("cmake", "staged", "stamp"))
+
+    def run(what: str, arguments: list[str], **variables: str) -> None:
+        if not run_to_end([cmake, *arguments], facts.root, {**facts.environment, **variables}):
+            raise BuildError(f"CMake could not {what} '{name}'; its message is above")
+
+    arguments = ["-S", str(source), "-B", str(tree), "-G", "Ninja", "--no-warn-unused-cli"]
+    arguments += [*_definitions(name, facts), *map(facts.fill, dependency.args)]
+    programs = [(one.st_size, one.st_ctime_ns) for one in map(os.stat, facts.host.programs)]
+    variables = [facts.environment.get(variable, "") for variable in _FLAG_VARIABLES]
+    stamp = key_of(cmake, arguments, programs, variables, facts.framework.version).encode()
+    if files.read(stamp_file) != stamp:
+        say(f"configuring {name} with CMake")
+        # CMake would keep an argument that has gone.
+        shutil.rmtree(output.parent, ignore_errors=True)
+        run("configure", arguments)
+        files.write(stamp_file, stamp)
+    targets = ["--target", *dependency.targets] if dependency.targets else []
+    run("build", ["--build", str(tree), "--parallel", str(facts.jobs), *targets])
+    shutil.rmtree(staged, ignore_errors=True)
+    run("install", ["--install", str(tree)], DESTDIR=str(staged))
+    _mirror(staged / output.relative_to("/"), output)
+
+
+def _definitions(name: str, facts: Facts) -> list[str]:
+    host = facts.host
+    settings = facts.toolkit.cmake_settings(facts.archs, host) if facts.may_need_toolkit else {}
+    used = [
+        facts.location(other).root
+        for other in facts.config.dependencies[name].use
+        if facts.config.dependencies[other].cmake or facts.config.dependencies[other].header
+    ]
+    prefixes = [*filter(None, [facts.framework.placeholders.get("cmake")]), *map(str, used)]
+    settings |= {
+        "CMAKE_MAKE_PROGRAM": find_bundled_program("ninja", facts.environment) or "ninja",
+        "CMAKE_BUILD_TYPE": facts.placeholder("build.type"),
+        "CMAKE_CXX_COMPILER": ";".join((host.path, *host.arguments)),
+        "CMAKE_C_COMPILER": ";".join(host.c_compiler),
+        "CMAKE_INSTALL_PREFIX": str(facts.location(name).root),
+        "CMAKE_INSTALL_LIBDIR": "lib",
+        "CMAKE_INSTALL_MESSAGE": "NEVER",
+        "CMAKE_INSTALL_RPATH": ";".join(_run_paths(name, facts)),
+        "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
+        "CMAKE_PLATFORM_NO_VERSIONED_SONAME": "ON",  # wheels cannot hold symbolic links
+        "CMAKE_PREFIX_PATH": ";".join(prefixes),
+    }
+    settings |= dict.fromkeys(
+        ("Python_EXECUTABLE", "Python3_EXECUTABLE", "PYTHON_EXECUTABLE"), sys.executable
+    )
+    settings |= {
+        f"CMAKE_{language}_COMPILER_LAUNCHER": ";".join(facts.launcher)
+        for language in ("C", "CXX", "CUDA")
+    }
+    return [f"-D{key}={value}" for key, value in settings.items()]
+
+
+def _run_paths(name: str, facts: Facts) -> list[str]:
+    up = os.path.relpath(".", os.path.join(facts.config.dependencies[name].install, "lib"))
+    framework = [f"$ORIGIN/{up}/{facts.framework.name}/lib"] if facts.framework.root else []
+    return ["$ORIGIN", "$ORIGIN/../lib", *framework]
+
+
+def _mirror(source: Path, target: Path) -> None:
+    """Files that are the same stay untouched, so that nothing is built again for them."""
+    wanted = {path.relative_to(source) for path in source.rglob("*") if path.is_file()}
+    for path in list(target.rglob("*")):
+        if path.is_file() and path.relative_to(target) not in wanted:
+            path.unlink()
+    target.mkdir(exist_ok=True)
+    for new, old in ((source / name, target / name) for name in wanted):
+        if not old.is_file() or not filecmp.cmp(new, old, shallow=False):
+            old.parent.mkdir(parents=True, exist_ok=True)
+            with files.replacing(old) as temporary:
+                shutil.copy(new, temporary)
