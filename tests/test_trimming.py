@@ -92,6 +92,11 @@ CASES = {
         "namespace l { struct B { int f() { return 0; } }; struct D : B { int f() { return 1; } }; }",
         "int r() { return l::D{}.f(); }",
     ),
+    "unused member that hides the base's": (
+        "namespace l { struct B { int f() { return 0; } }; struct D : B { int f(int) { return 0; } };"
+        " template <class T> int n(T t) { if constexpr (requires { t.f(); }) return 0; else return 1; } }",
+        "int r() { return l::n(l::D{}); }",
+    ),
     "override that does not say so": (
         "namespace l { struct B { virtual int f() { return 0; } int g() { return f(); } }; struct D : B { int f(); }; inline int D::f() { return 1; } }",
         "int r() { return l::D{}.g(); }",

@@ -40,7 +40,9 @@ def _edits(unit: Unit, reach: Reach) -> list[Edit]:
     hiding = [d for d in names if not d.kept]
     edits = [(d.start, d.end, stand_ins.uncallable(names[d], d.namespace)) for d in hiding]
     edits += [(start, end, "") for start, end in unit.unkept(sparing=hiding)]
-    edits += [(d.lead, d.end, "") for d in reach.members.all if not d.kept]
+    members = dict.fromkeys((d for d in reach.members.all if not d.kept), "")
+    members |= {d: stand_ins.uncallable_member(d.head.name) for d in reach.members.hiding()}
+    edits += [(d.start if text else d.lead, d.end, text) for d, text in members.items()]
     bodies = dict.fromkeys(reach.members.unneeded_bodies(), stand_ins.TRIPWIRE_BODY)
     bodies |= dict.fromkeys(reach.emptied, stand_ins.NO_BODY)
     return edits + [(d.last_block, d.end, body) for d, body in bodies.items()]

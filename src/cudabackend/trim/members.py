@@ -40,10 +40,19 @@ class Members:
         self.all: list[Declaration] = []
         self.contexts: dict[Declaration, Context] = {}
         self._doubtful: list[Declaration] = []
+        self._may_hide: dict[tuple[Declaration, str], list[Declaration]] = {}  # by class and name
 
     def unneeded_bodies(self) -> list[Declaration]:
         """Functions that stay for their signatures, and that are believed never to run."""
         return [member for member in self._doubtful if not member.used]
+
+    def hiding(self) -> list[Declaration]:
+        """One of each set of overloads that goes, and that may have hidden a member of a base."""
+        return [
+            overloads[0]
+            for (_, name), overloads in self._may_hide.items()
+            if (MENTIONED, name) in self._facts.known and not any(m.kept for m in overloads)
+        ]
 
     def register(self, owner: Declaration, outer: Context) -> list[Declaration]:
         name, code = owner.head.name, self._code
@@ -65,6 +74,8 @@ class Members:
             text = code[member.start : member.body or member.end]
             if member in methods:
                 self._register_method(member, text, context)
+                if owner.head.bases_at:
+                    self._may_hide.setdefault((owner, member.head.name), []).append(member)
             elif is_abstract and self._needs_a_derived_class(member, name, text, context):
                 member.kept = True
                 self._doubtful.append(member)

@@ -20,3 +20,7 @@ def uncallable(name: str, namespace: Namespace) -> str:
     result = "typename Never::in_" + "_".join(outer.name for outer in namespace.enclosing())
     parameters = "Never" if name in _UNARY else "Never, Never"
     return f'extern "C++" {{ template <class Never, Never*> {result} {name}({parameters}); }}'
+
+
+def uncallable_member(name: str) -> str:
+    return f"template <class Never, Never*> void {name}(Never);"
