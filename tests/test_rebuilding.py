@@ -87,6 +87,7 @@ def test_a_response_file_and_a_static_library(plain, tmp_path, keys):
     plain.change(cxx_flags=["@flags.txt"], **keys)
     assert answer(plain.build()) == 11
     archive(2)
+    assert answer(plain.build()) == 12
     replace_quietly(plain / "flags.txt", "10", "20")
     assert answer(plain.build()) == 22
 

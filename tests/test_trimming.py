@@ -128,9 +128,10 @@ CASES = {
         "namespace l { int q() { return -e; } } int r() { return l::q(); }",
     ),
     "unused overload that hides another": (
-        "template <class T> int f(T) { return 0; } namespace m { struct A {}; inline int f(const A&, int = 0) { return 1; } struct B : A {}; }"
-        " namespace l { struct S {}; inline int f(S) { return 0; } }",
-        "namespace l { int q() { return f(m::B{}); } } int r() { return l::q(); }",
+        "namespace o { template <class T> int f(T) { return 0; } } namespace l { using namespace o;"
+        " struct S {}; inline int f(S) { return 0; } }",
+        "template <class T> auto n(T t, int) -> decltype(l::f(t)) { return 0; } int n(...) { return 1; }"
+        " int r() { return n(1, 0); }",
     ),
     "constructor of an abstract class": (
         "namespace l { struct B { int v; B() { v = 1; } virtual void f() = 0; }; struct D : B { void f() {} }; }",
