@@ -16,7 +16,7 @@ from ..facts import Facts
 from ..messages import say
 from ..plan.steps import Compile, Link, Plan
 from ..toolchains import resources
-from ..toolchains.libraries import SYSTEM_LIBRARY_DIRS, find_library
+from ..toolchains.libraries import find_library, system_library_dirs
 from ..toolchains.programs import ask
 from . import graph
 from .context import Context
@@ -170,7 +170,7 @@ def _link_stamp(link: Link, facts: Facts, inputs: Inputs) -> str:
         return [word[2:] or after for word, after in pairs if word.startswith(option)]
 
     listed = [*given("-L"), *facts.environment.get("LIBRARY_PATH", "").split(":")]
-    folders = [facts.root / folder for folder in listed if folder] + SYSTEM_LIBRARY_DIRS
+    folders = [facts.root / folder for folder in listed if folder] + system_library_dirs()
     named = filter(None, (find_library(name, folders) for name in given("-l")))
     paths = [*map(str, named), *_files_named_in(link.flags, inputs), *facts.host.programs]
     variables = [facts.environment.get(name, "") for name in _LINKER_VARIABLES]

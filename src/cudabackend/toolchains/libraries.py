@@ -44,11 +44,9 @@ def under_prefix(root: Path, origin: str) -> Location:
     return Location(root, origin, (root / "include",), tuple(root / name for name in names))
 
 
-SYSTEM_LIBRARY_DIRS = [
-    folder
-    for prefix in ("/usr/local", "/usr")
-    for folder in under_prefix(Path(prefix), "the system").library_dirs
-]
+def system_library_dirs() -> list[Path]:
+    prefixes = (under_prefix(Path(prefix), "the system") for prefix in ("/usr/local", "/usr"))
+    return [folder for prefix in prefixes for folder in prefix.library_dirs]
 
 
 def search(

@@ -143,8 +143,8 @@ def _read_declarator(text: str, flat: str, start: int, is_template: bool) -> Hea
         path_at = found.start("path" if found["member"] else "operator")
         name, qualifier, arguments, offset = _split_path(flat[path_at : found.end()])
         words = _specifiers(flat[start:path_at])
-        head = Head(OPERATOR, name, qualifier, path_at + offset, words, is_template, 0, arguments)
-        return head._replace(parameters_at=parameters.end())
+        name_at, list_at = path_at + offset, parameters.end()
+        return Head(OPERATOR, name, qualifier, name_at, words, is_template, 0, arguments, list_at)
     path_at, path_end = found.span("path")
     if path_at < 0 or flat[path_end : found.end()].strip():
         return UNKNOWN_HEAD
