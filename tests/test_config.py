@@ -205,3 +205,23 @@ def test_validate_pyproject_uses_the_schema(plain):
     plain.change_extension(source=["x"])
     result = run(*command, check=False)
     assert result.returncode and "source" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (f"jobs = {'9' * 5000}", "thousands of digits"),
+        (f"wheel = 0x{'f' * 5000}", "thousands of digits"),
+        (f"{'a.' * 3000}a = 1", "pyproject.toml"),
+    ],
+    ids=["decimal", "hexadecimal", "deep"],
+)
+def test_toml_that_python_cannot_print_is_a_clear_error(plain, line, expected):
+    plain.write("pyproject.toml", f"[tool.cudabackend]\n{line}\n")
+    assert expected in plain.error()
+
+
+def test_a_long_chain_of_dependencies(plain):
+    chain = {f"d{n}": {"use": [f"d{n + 1}"]} for n in range(3000)}
+    plain.change(use=["d0"], dependencies={**chain, "d3000": {"defines": ["LAST"]}})
+    assert "-DLAST" in plain.command("answer.cpp")

@@ -52,12 +52,16 @@ def read_document(root: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_PYPROJECT_BYTES:
         raise BuildError(f"{path} is larger than {MAX_PYPROJECT_BYTES >> 20} MiB")
     try:
-        return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+        document = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+        repr(document)  # fails on what no message could show: huge numbers, very deep tables
+        return document
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BuildError(f"{path} is not UTF-8 (line {line}); save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise BuildError(f"{path} is not valid TOML: {error}") from None
+    except ValueError:
+        raise BuildError(f"{path} holds a number with thousands of digits; shorten it") from None
     except RecursionError:
         raise BuildError(f"{path} nests too deeply") from None
 

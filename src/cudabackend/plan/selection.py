@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -46,23 +47,25 @@ def _gather(name: str, extension: Extension, facts: Facts) -> Selected:
         return [override for override in table.overrides if facts.holds(override.when)]
 
     owners: list[KeySet] = [facts.config, extension]
-    finished: list[str] = []
+    finished: dict[str, None] = {}
 
-    def add_dependencies(table: KeySet, chain: tuple[str, ...]) -> None:
-        for used in (used for keys in (table, *active(table)) for used in keys.use):
-            if used in chain:
-                raise BuildError(
-                    f"dependencies use each other in a circle: {' -> '.join((*chain, used))}"
-                )
-            if used not in finished:
-                owners.append(facts.config.dependencies[used])
-                add_dependencies(owners[-1], (*chain, used))
-                finished.append(used)
+    def uses(*tables: KeySet) -> Iterator[str]:
+        return (used for one in tables for keys in (one, *active(one)) for used in keys.use)
 
-    add_dependencies(facts.config, ())
-    add_dependencies(extension, ())
+    # Depth first, with no recursion: a chain may be longer than Python's stack is deep.
+    chain = {"": uses(*owners)}
+    while chain:
+        used = next(chain[next(reversed(chain))], None)
+        if used is None:
+            finished[chain.popitem()[0]] = None
+        elif used in chain:
+            circle = " -> ".join([*chain, used][1:])
+            raise BuildError(f"dependencies use each other in a circle: {circle}")
+        elif used not in finished:
+            owners.append(facts.config.dependencies[used])
+            chain[used] = uses(owners[-1])
     overrides = [override for owner in owners for override in active(owner)]
-    return Selected(name, extension, (*owners, *overrides), tuple(finished))
+    return Selected(name, extension, (*owners, *overrides), tuple(filter(None, finished)))
 
 
 def tables_for(selected: Selected, source: str | None, facts: Facts) -> tuple[int, ...]:
