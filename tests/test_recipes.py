@@ -109,6 +109,16 @@ def test_a_cmake_library_under_a_thin_module(fixture):
     assert commit in from_sdist.read("version.py")
 
 
+def test_a_changed_default_in_a_cmake_script_takes_effect(fixture):
+    project = fixture("thin")
+    lists = project / "third_party/engine/CMakeLists.txt"
+    lists.write_text(lists.read_text().replace("add_library", "include(base.cmake)\nadd_library"))
+    project.change("dependencies", "engine", args=None)
+    for base in (1, 2):
+        project.write("third_party/engine/base.cmake", f'set(BASE {base} CACHE STRING "")')
+        assert project.build().call("import thin; print(thin.value())") == str(base + 2)
+
+
 def test_cmake_gets_our_toolchain_and_job_limit(fixture, tmp_path):
     project = fixture("thin")
     project.write("third_party/engine/kernel.cu", "")

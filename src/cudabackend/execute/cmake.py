@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import filecmp
+import json
 import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from .. import files
@@ -16,6 +18,7 @@ from ..toolchains.programs import find_bundled_program
 from .children import run_to_end
 from .store import key_of
 
+_FILE_API = ".cmake/api/v1"
 _FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CUDAFLAGS", *NVCC_FLAG_VARIABLES)
 
 
@@ -40,18 +43,33 @@ def build_with_cmake(name: str, facts: Facts) -> None:
     arguments += [*_definitions(name, facts), *map(facts.fill, dependency.args)]
     programs = [(one.st_size, one.st_ctime_ns) for one in map(os.stat, facts.host.programs)]
     variables = [facts.environment.get(variable, "") for variable in _FLAG_VARIABLES]
-    stamp = key_of(cmake, arguments, programs, variables, facts.framework.version).encode()
-    if files.read(stamp_file) != stamp:
+    asked = key_of(cmake, arguments, programs, variables, facts.framework.version)
+    stamp = files.read_text(stamp_file)
+    if stamp != asked + _digest_of_scripts(tree, source):
         say(f"configuring {name} with CMake")
-        # CMake would keep an argument that has gone.
-        shutil.rmtree(output.parent, ignore_errors=True)
+        if not stamp.startswith(asked):
+            shutil.rmtree(output.parent, ignore_errors=True)
+        # Its cache would keep an argument that has gone, and the old default of an option().
+        files.remove(stamp_file)
+        files.remove(tree / "CMakeCache.txt")
+        files.write(tree / _FILE_API / "query/cmakeFiles-v1", b"")
         run("configure", arguments)
-        files.write(stamp_file, stamp)
+        files.write(stamp_file, (asked + _digest_of_scripts(tree, source)).encode())
     targets = ["--target", *dependency.targets] if dependency.targets else []
     run("build", ["--build", str(tree), "--parallel", str(facts.jobs), *targets])
     shutil.rmtree(staged, ignore_errors=True)
     run("install", ["--install", str(tree)], DESTDIR=str(staged))
     _mirror(staged / output.relative_to("/"), output)
+
+
+def _digest_of_scripts(tree: Path, source: Path) -> str:
+    """Of the files that CMake read when it last configured, as its file API lists them."""
+    paths = []
+    for reply in (tree / _FILE_API).glob("reply/cmakeFiles-v1-*.json"):
+        with suppress(ValueError, LookupError, TypeError):  # damaged: the digest then differs
+            inputs = json.loads(files.read(reply))["inputs"]
+            paths += [one["path"] for one in inputs if not {"isCMake", "isGenerated"} & set(one)]
+    return key_of([files.read_text(source / path) for path in sorted(set(paths))])
 
 
 def _definitions(name: str, facts: Facts) -> list[str]:
