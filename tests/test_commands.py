@@ -222,16 +222,27 @@ def test_clean_leaves_the_tree_as_it_was(cuda):
     assert "nothing to clean" in cudabackend("clean", cwd=cuda.root)
 
 
-def test_clean_removes_nothing_of_the_users(plain, tmp_path):
+@pytest.mark.parametrize("how", ["build-dir", "link", "same name"])
+def test_neither_a_build_nor_clean_removes_anything_of_the_users(plain, tmp_path, how):
+    usual = plain.pipeline().facts.build_dir
+    used = usual if how == "same name" else tmp_path / "disk"
+    settings = ["-C", f"build-dir={used}"] if how == "build-dir" else []
+    used.mkdir(parents=True)
     plain.write("build/cudabackend-notes/objects/mine.txt", "")
-    plain.write("out/objects/mine.txt", "")
-    plain.build({"build-dir": "out"})
-    plain.write("out/cudabackend-build/later.txt", "")
-    shutil.rmtree(plain / "out/cudabackend-build/libraries")
-    (plain / "out/cudabackend-build/libraries").symlink_to(plain / "csrc")
-    assert "later.txt" in cudabackend("clean", "--all", "-C", "build-dir=out", cwd=plain.root)
-    left = ["cudabackend-build", "cudabackend-build/later.txt", "objects", "objects/mine.txt"]
-    assert tree(plain / "out") == left
+    if how == "link":
+        usual.symlink_to(used)
+    if how != "same name":  # it is still empty
+        cudabackend("build", *settings, cwd=plain.root)
+    mine = [f"{name}/mine.txt" for name in ("objects", "scratch", "store")] + ["version"]
+    for name in mine:
+        plain.write(used / name, "mine")
+    cudabackend("build", *settings, cwd=plain.root)
+    (libraries,) = used.glob("*/libraries")
+    shutil.rmtree(libraries)
+    libraries.symlink_to(plain / "csrc")
+    assert "removed" in cudabackend("clean", "--all", *settings, cwd=plain.root)
+    assert tree(used) == sorted([*mine, "objects", "scratch", "store"])
+    assert all((used / name).read_text() == "mine" for name in mine)
     assert (plain / "build/cudabackend-notes/objects/mine.txt").exists()
     assert (plain / "csrc/answer.cpp").exists()
 

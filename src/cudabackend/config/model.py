@@ -134,7 +134,9 @@ class Settings:
         (),
         ("PYTORCH_ROCM_ARCH",),
     )
-    build_dir: v.Text = key("Kept between builds. Default: `build/cudabackend-<python>`", "")
+    build_dir: v.Text = key(
+        "Where to keep the build folder, `cudabackend-<python>`. Default: `build`", ""
+    )
     cache: v.Switch = key("Reuse objects from earlier builds, in any folder", True)
     cache_dir: v.Text = key("Default: `cudabackend` in `XDG_CACHE_HOME` or `~/.cache`", "")
     cache_size: v.Size = key("The least recently used entries go beyond this", 5 * 2**30)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fcntl
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -16,21 +15,12 @@ from pathlib import Path
 from .. import files
 from ..facts.findings import LOCK_FILE, Findings
 from ..messages import BuildError, say, warn
-from . import context
 from .store import key_of
 
 _KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies", "hipified", "memo")
 _KEPT_FOR_ONE_BUILD = ("scratch", "running", "pending", "pending.locks", "store")
 _CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55\n"
 LOG_FILE, HISTORY_FILE, REPORT_FILE = "build.log", "last-build.json", "report.html"
-MARKERS = (".gitignore", "CACHEDIR.TAG", "version", LOCK_FILE)
-EDITABLE_FOLDER = re.compile(r"editable-[0-9a-f]{8}")
-_UNFINISHED = re.compile(r"\.(?:[0-9a-f]{8}\.tmp|recompact|restat)$")  # what a kill leaves
-_FILES = (
-    *(LOG_FILE, HISTORY_FILE, REPORT_FILE, context.FILE_NAME),
-    *"build.ninja .ninja_log .ninja_deps .ninja_lock compile_commands.json".split(),
-    *("hipified.stamps", "running.lock", "step"),
-)
 
 
 @cache
@@ -76,14 +66,6 @@ def locked_build_folder(folder: Path) -> Iterator[int]:
             (folder / name).mkdir()
         files.write_if_changed(folder / "version", backend_digest().encode())
         yield lock
-
-
-def is_made_by_a_build(name: str) -> bool:
-    """Whether an entry of a build folder is ours. The folder may be one that the user chose."""
-    name = _UNFINISHED.sub("", name)
-    return name in (*_KEPT_FOR_ONE_VERSION, *_KEPT_FOR_ONE_BUILD, *MARKERS, *_FILES) or bool(
-        EDITABLE_FOLDER.fullmatch(name)
-    )
 
 
 def cache_folder(facts: Findings) -> Path:

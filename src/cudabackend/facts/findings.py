@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import sys
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +29,12 @@ LOCK_FILE = "cudabackend.lock"
 GIT_FACTS_FILE = "cudabackend-git.json"  # carries them into an sdist
 _FINDERS = {"cuda": find_toolkit, "rocm": find_rocm}
 _DEVICE_SUFFIXES = {".cu": "cuda", ".hip": "hip"}
+
+
+def is_build_folder(folder: Path) -> bool:
+    """A build makes the lock file first, and `clean` removes it last."""
+    names = os.listdir(folder)
+    return not folder.is_symlink() and (not names or LOCK_FILE in names)
 
 
 class Findings:
@@ -172,16 +177,22 @@ class Findings:
         return self.config.jobs or resources.usable_cores()
 
     @cached_property
+    def build_parent(self) -> Path:
+        """The folder that `build-dir` names. It is the user's, and we delete nothing in it."""
+        chosen = os.path.expanduser(self.config.build_dir or "build")
+        return Path(os.path.normpath(self.root / chosen))
+
+    @cached_property
     def build_dir(self) -> Path:
-        if self.config.build_dir:
-            chosen = Path(os.path.normpath(self.root / os.path.expanduser(self.config.build_dir)))
-            # A folder that holds something else gets a subfolder, so that nothing there is at risk.
-            is_used = chosen.is_dir() and any(chosen.iterdir())
-            is_taken = is_used and not (chosen / LOCK_FILE).exists()
-            return chosen / "cudabackend-build" if is_taken else chosen
-        tag = f"{sys.implementation.cache_tag}{'t' if self.python.free_threaded else ''}"
-        if os.access(self.root / "build" if (self.root / "build").is_dir() else self.root, os.W_OK):
-            return self.root / "build" / f"cudabackend-{tag}"
+        """A folder that we made and that holds only our files, so any of it may be deleted."""
+        parent = self.build_parent
+        if self.config.build_dir or os.access(parent if parent.is_dir() else self.root, os.W_OK):
+            major, minor, _ = self.python.version
+            folder = parent / f"cudabackend-cp{major}{minor}{'t' * self.python.free_threaded}"
+            # A link or a used folder of that name is somebody else's, so ours goes inside it.
+            while folder.is_dir() and not is_build_folder(folder):
+                folder /= folder.name
+            return folder
         import tempfile
 
         self._scratch = tempfile.TemporaryDirectory(prefix="cudabackend-")
