@@ -60,3 +60,12 @@ class Environment:
 
     def prints(self, code):
         return run(self.python, "-c", code, cwd="/").stdout.strip()
+
+    def fails(self, code):
+        result = run(self.python, "-c", code, cwd="/", check=False)
+        assert result.returncode, result.stdout
+        return result.stdout.strip()
+
+    def install(self, *arguments):
+        options = ("--no-build-isolation", "--no-index", "--no-deps", "--no-compile")
+        run(self.python, "-m", "pip", "install", *options, *arguments)

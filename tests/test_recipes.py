@@ -186,7 +186,7 @@ def test_one_wheel_for_many_versions(fixture, tmp_path):
         )
         == "6 0x30a0000"
     )
-    code = "import stable._C"
+    code = "import stable._check, stable._C"
     newer = fake_torch(tmp_path / "site", "2.99.0")
     (newer / "torch/__init__.py").write_text(
         "from . import version\n__version__ = '2.99.0'\nclass ops:\n class stable: count = 0"

@@ -139,25 +139,6 @@ def test_half_operators_can_be_had(cuda, keys):
     assert targets_in(cuda.build().library()) == {"sm_80"}
 
 
-def test_the_check_can_be_a_module_or_be_turned_off(plain, tmp_path):
-    plain.change(framework="torch", check_framework=False, check_module="plain._check")
-    built = plain.build()
-    assert "plain/_core/__init__.py" not in built.names
-    code = "import plain\ntry: import plain._check\nexcept ImportError as error: print(error)"
-    assert "this is torch 2.6.0" in built.call(
-        code, PYTHONPATH=fake_torch(tmp_path / "site", "2.6.0")
-    )
-
-
-def test_a_package_that_looks_for_its_library_finds_it(plain):
-    plain.change(framework="torch")
-    plain.write(
-        "plain/__init__.py",
-        "import importlib.util\npath = importlib.util.find_spec('plain._core').origin",
-    )
-    assert plain.build().call("import plain; print(plain.path)").endswith(".so")
-
-
 _TORCHS_OWN = """
 import setuptools, subprocess, sys
 from torch.utils import cpp_extension as c

@@ -138,7 +138,6 @@ class Pipeline:
     @contextmanager
     def _built(self) -> Iterator[tuple[Plan, Contents]]:
         with self.planned() as (plan, contents, lock):
-            from .dist.provenance import framework_files
             from .execute.build import execute
             from .execute.symbols import check_symbols
 
@@ -152,7 +151,11 @@ class Pipeline:
                 warn(
                     "the wheel holds nothing; see 'packages' and 'extensions' in [tool.cudabackend]"
                 )
-            yield plan, contents | framework_files(plan.libraries, contents, self.facts)
+            if plan.libraries or self.facts.config.check_module:
+                contents |= self.facts.framework.wheel_files(
+                    plan.libraries, self.facts.project, contents
+                )
+            yield plan, contents
 
 
 @contextmanager

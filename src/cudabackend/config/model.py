@@ -171,9 +171,11 @@ class ProjectKeys:
         'Require the version that was built against; needs `dynamic = ["dependencies"]`', False
     )
     check_framework: v.Switch = key(
-        "Importing an extension under another version of it explains itself", True
+        "For Paddle: importing an extension under another version of it explains itself", True
     )
-    check_module: v.Text = key("Also offer that check as a module of this name", "")
+    check_module: v.Text = key(
+        "For torch: a module to write, whose import explains another version of it", ""
+    )
     configure: v.Text = key("A Python file whose `configure(table, facts)` edits this table", "")
     extensions: dict[str, Extension] = key("Extensions by dotted name", dict)
     dependencies: dict[str, Dependency] = key("Dependencies by name", dict)

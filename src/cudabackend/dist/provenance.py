@@ -1,14 +1,11 @@
-"""What a wheel was built against: recorded in its dist-info, and checked on import."""
+"""What a wheel was built against, as recorded in its dist-info."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from .. import __version__, files
+from .. import __version__
 from ..facts import Facts
-from ..frameworks import Library
 from ..plan.steps import Plan
 from ..toolchains.toolkit import dotted
 from .contents import Contents
@@ -47,12 +44,3 @@ def build_record(plan: Plan, facts: Facts) -> Contents:
     return {
         f"{archive_stem(facts)}.dist-info/cudabackend.json": json.dumps(record, indent=1).encode()
     }
-
-
-def framework_files(libraries: Sequence[Library], contents: Contents, facts: Facts) -> Contents:
-    def python_files() -> Iterator[tuple[str, bytes]]:
-        for path, content in contents.items():
-            if path.endswith(".py"):
-                yield path, files.read(content) if isinstance(content, Path) else content
-
-    return {**facts.framework.wheel_files(libraries, facts.project, python_files)}

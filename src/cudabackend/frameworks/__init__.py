@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,12 +70,9 @@ class Framework:
         return usual
 
     def wheel_files(
-        self,
-        libraries: Sequence[Library],
-        project: Project,
-        python_files: Callable[[], Iterable[tuple[str, bytes]]],
+        self, libraries: Sequence[Library], project: Project, shipped: Container[str]
     ) -> dict[str, bytes]:
-        """What the wheel needs beside the libraries and the project's own Python files."""
+        """What the wheel needs beside the libraries and the paths that it already has."""
         return {}
 
 

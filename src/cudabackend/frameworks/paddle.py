@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,10 +53,7 @@ class Paddle(Framework):
         return _SUFFIX
 
     def wheel_files(
-        self,
-        libraries: Sequence[Library],
-        project: Project,
-        python_files: Callable[[], Iterable[tuple[str, bytes]]],
+        self, libraries: Sequence[Library], project: Project, shipped: Container[str]
     ) -> dict[str, bytes]:
         built = {
             "project": project.metadata.name,
@@ -69,12 +66,13 @@ class Paddle(Framework):
             for library in libraries
             if library.wheel_path.endswith(_SUFFIX)
         }
-        for path, _ in python_files():
-            if (module := path.replace("/__init__.py", ".py")) in modules:
-                raise BuildError(
-                    f"{path} has the name of an extension, whose ops are offered as {module}. "
-                    'Rename one of them; "pkg._ops" is usual for an extension inside a package'
-                )
+        for module in modules:
+            for path in (module, module.removesuffix(".py") + "/__init__.py"):
+                if path in shipped:
+                    raise BuildError(
+                        f"{path} has the name of an extension, whose ops are offered as {module}. "
+                        'Rename one of them; "pkg._ops" is usual for an extension inside a package'
+                    )
         return modules
 
 

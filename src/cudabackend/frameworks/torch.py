@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import mmap
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,51 +77,20 @@ class Torch(Framework):
         return True  # C++ files name at::cuda too
 
     def wheel_files(
-        self,
-        libraries: Sequence[Library],
-        project: Project,
-        python_files: Callable[[], Iterable[tuple[str, bytes]]],
+        self, libraries: Sequence[Library], project: Project, shipped: Container[str]
     ) -> dict[str, bytes]:
-        """A folder named like each importable library: Python finds it first, and it loads that."""
-        config = project.config
-
-        def check(covered: Sequence[Library], library: str) -> bytes:
-            stable = [one.torch_abi for one in covered]
-            on_gpu = any(one.on_gpu for one in covered)
-            built = {
-                "project": project.metadata.name,
-                "torch": self.version,
-                "gpu": f"{LABELS[self.gpu]} {dotted(self.gpu_version[:2])}" if on_gpu else "",
-                "torch_abi": max(stable, key=Version) if stable and all(stable) else "",
-                "library": library,
-            }
-            return shipped_module("torch_check", "BUILT", built)
-
-        checks = {}
-        if config.check_module:
-            path = config.check_module.replace(".", "/") + ".py"
-            checks[path] = check(libraries, "") if libraries else b""
-        sources = dict(python_files()) if config.check_framework else {}
-        # `find_spec(name).origin` would give such a package our file in place of its library.
-        finds_them_itself = any(b"find_spec" in s and b".origin" in s for s in sources.values())
-        for library in libraries if config.check_framework and not finds_them_itself else ():
-            path = library.name.replace(".", "/")
-            is_taken = f"{path}.py" in sources or f"{path}/__init__.py" in sources
-            if (
-                not is_taken
-                and not config.extensions[library.name].suffix
-                and _is_importable(library)
-            ):
-                checks[f"{path}/__init__.py"] = check([library], library.file.name)
-        return checks
-
-
-def _is_importable(library: Library) -> bool:
-    with (
-        open(library.file, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-    ):
-        return content.find(f"PyInit_{library.name.rpartition('.')[2]}\0".encode()) >= 0
+        if not project.config.check_module:
+            return {}
+        stable = [one.torch_abi for one in libraries]
+        on_gpu = any(one.on_gpu for one in libraries)
+        built = {
+            "project": project.metadata.name,
+            "torch": self.version,
+            "gpu": f"{LABELS[self.gpu]} {dotted(self.gpu_version[:2])}" if on_gpu else "",
+            "torch_abi": max(stable, key=Version) if stable and all(stable) else "",
+        }
+        path = project.config.check_module.replace(".", "/") + ".py"
+        return {path: shipped_module("torch_check", "BUILT", built) if libraries else b""}
 
 
 def find_torch(sites: Sequence[Path]) -> Torch | None:

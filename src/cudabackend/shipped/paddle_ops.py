@@ -7,6 +7,8 @@ import linecache
 import os
 import sys
 
+from .rebuild_command import rebuild_command
+
 BUILT: dict[str, str] = {}
 
 
@@ -15,8 +17,8 @@ def _check_version() -> None:
     if BUILT["paddle"] and version.split(".")[:2] != BUILT["paddle"].split(".")[:2]:
         raise ImportError(
             f"{BUILT['project']} was built against Paddle {BUILT['paddle']}, but this is Paddle "
-            f"{version}. Build it again: pip install --force-reinstall --no-deps --no-cache-dir "
-            f"--no-binary {BUILT['project']} <the project's name, folder or URL>"
+            f"{version}. With cudabackend installed, build it again:"
+            f"\n  {rebuild_command(BUILT['project'])}"
         )
 
 

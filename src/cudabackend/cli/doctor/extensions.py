@@ -8,7 +8,6 @@ from __future__ import annotations
 import csv
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -18,6 +17,7 @@ from ...dist.editable import installed
 from ...facts import Facts
 from ...frameworks import Framework
 from ...messages import BuildError, amount
+from ...shipped.rebuild_command import rebuild_command
 from ...shipped.torch_check import fits
 from ...toolchains.elf import read_library
 from ...toolchains.loader import Loader, demangled, libraries_of_framework
@@ -45,9 +45,8 @@ def check_extensions(facts: Facts) -> Iterator[Check]:
             by_symbols = _mismatch_by_symbols(dist_info, facts)
             mismatch = mismatch if by_symbols is None else by_symbols
         if mismatch:
-            yield Check(
-                "extensions", PROBLEM, f"{name} {version} {mismatch}", _fix(name, dist_info)
-            )
+            detail = f"{name} {version} {mismatch}"
+            yield Check("extensions", PROBLEM, detail, rebuild_command(name))
         good += mismatch == ""
     if good:
         detail = f"{amount(good, 'installed package')} built for this {framework.name}"
@@ -113,10 +112,3 @@ def _latest_record(dist_info: Path) -> bytes:
     install = installed(folder.resolve()) if folder and is_editable else None
     rebuilt = files.read(Path(install["folder"], _RECORD)) if install else b""
     return rebuilt or files.read(dist_info / _RECORD)
-
-
-def _fix(name: str, dist_info: Path) -> str:
-    folder, is_editable = _source_folder(dist_info)
-    source = [*["-e"] * is_editable, str(folder)] if folder else ["--no-binary", name, name]
-    options = "--force-reinstall --no-deps --no-cache-dir --no-build-isolation"
-    return f"pip install {options} {shlex.join(source)}"
