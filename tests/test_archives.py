@@ -2,15 +2,21 @@ import email
 import os
 import random
 import re
+import shutil
 import sys
 import tarfile
 import zipfile
 
 import pytest
+from command_line import Environment
 from packaging.metadata import Metadata
 from packaging.tags import parse_tag, sys_tags
-from support import TORCH, Project, run, write
+from support import TORCH, Built, Project, run, write
 from wheel.wheelfile import WheelFile
+
+from cudabackend.dist.deflating import Deflater
+from cudabackend.dist.writers import ZipWriter
+from cudabackend.messages import BuildError
 
 CLUTTER = [
     "plain/_core.so",
@@ -60,7 +66,8 @@ def test_metadata_tags_and_record(plain, tmp_path):
     assert built.read(".dist-info/licenses/LICENSE") == "terms"
     assert built.read("entry_points.txt") == "[console_scripts]\nplain = plain:answer\n"
     name, _ = plain.hook("prepare_metadata_for_build_wheel", tmp_path)
-    assert (tmp_path / name / "METADATA").read_text() == built.read("METADATA")
+    for file in ("METADATA", "WHEEL"):
+        assert (tmp_path / name / file).read_text() == built.read(file)
     assert (plain.sdist().unpack() / "PKG-INFO").read_text() == built.read("METADATA")
 
 
@@ -119,11 +126,218 @@ def test_an_sdist_holds_what_the_build_needs_even_if_git_ignores_it(plain):
     )
 
 
-def test_a_source_outside_the_project_cannot_go_into_an_sdist(plain, tmp_path):
-    write(tmp_path / "shared.c", "int shared;")
-    plain.change(sources=["../shared.c"])
-    assert plain.build().path
-    assert "../shared.c is outside the project" in plain.build(kind="sdist", fails=True).output
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"sources": ["../shared/more.c"]},
+        {"sources": ["../plain/include/../../shared/*.c"]},
+        {"include_dirs": ["{project.dir}/../shared"]},
+        {"include_dirs": ["../plain/include"]},
+        {"cxx_flags": ["-I", "../shared"]},
+        {"cxx_flags": ["-include", "../shared/more.h"]},
+        {"link_flags": ["-Wl,--version-script=../shared/more.h"]},
+        {"library_dirs": ["../shared"]},
+        {"packages": ["plain", "../shared"]},
+        {"wheel": {"map": {"../shared": "plain/shared"}}},
+        {"wheel": {"include": ["../shared/*.h"]}},
+        {"sdist": {"include": ["../shared/more.h"]}},
+        {"dependencies": {"one": {"cmake": "../shared"}}},
+        {"dependencies": {"one": {"run": ["sh", "../shared/more.h"]}}},
+        {"sources": ["reaches_out.c"]},
+    ],
+    ids=str,
+)
+def test_an_sdist_that_would_lack_a_path_outside_the_project_is_refused(plain, tmp_path, keys):
+    for name in ("more.c", "more.h"):
+        write(tmp_path / "shared" / name, "")
+    plain.write("reaches_out.c", '#include "../shared/more.h"')
+    plain.change(**keys)
+    with pytest.raises(BuildError, match=r"\.\./.* is outside the project"):
+        plain.pipeline().build_sdist(tmp_path)
+
+
+def test_paths_outside_the_project_give_a_working_wheel(plain, tmp_path):
+    write(tmp_path / ".gitignore", "token.txt")
+    for name in ("__init__.py", "token.txt", ".env"):
+        write(tmp_path / "python/shared" / name, "")
+    write(tmp_path / "assets/table.txt", "")
+    write(tmp_path / "more.c", "int more;")
+    run("git", "init", "-q", tmp_path)
+    plain.change(packages=["plain", "../python/shared"], sources=["../more.c"])
+    plain.change("wheel", map={"../assets": "shared/data"})
+    assert payload(plain.build())[2:] == ["shared/__init__.py", "shared/data/table.txt"]
+
+
+def chosen(project):
+    """The wheel's files other than the fixture's own, with nothing compiled."""
+    with project.pipeline().planned() as (_, files, _):
+        files.warn_of_omitted({})
+        return sorted(files.chosen.keys() - {"plain/__init__.py"})
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"include": ["*.json"]}, []),
+        ({"include": ["*.bin"]}, ["plain/data/a.bin"]),
+        ({"include": ["plain/**/*.bin"]}, ["plain/data/a.bin"]),
+        ({"include": ["plain/runs/*.bin"]}, ["plain/runs/b.bin"]),
+        ({"include": ["runs/", "!*.json"]}, ["plain/runs/b.bin"]),
+        ({"include": ["plain/*"]}, []),
+        ({"include": ["token.json", ".flags"]}, ["plain/.flags", "plain/token.json"]),
+        ({"include": ["/top.json", "plain/link/*.json"]}, ["plain/link/out.json", "top.json"]),
+        ({"map": {"assets": "plain/"}}, ["plain/a.txt", "plain/libx.so"]),
+        ({"map": {"made": "plain"}}, ["plain/made.txt"]),
+    ],
+    ids=str,
+)
+def test_a_key_ships_what_was_meant_and_nothing_beside_it(plain, tmp_path, has_git, keys, expected):
+    plain.write(".gitignore", "token.json\n*.bin\nruns/\n/made\n")
+    for name in (
+        "plain/t.json plain/token.json plain/.flags plain/.secret/k.json plain/data/a.bin "
+        "plain/runs/b.bin plain/runs/c.json top.json build/old/x.json assets/a.txt assets/libx.so "
+        "assets/token.json assets/.env made/made.txt made/.env"
+    ).split():
+        plain.write(name, "")
+    (plain / "plain/link").symlink_to(write(tmp_path / "outside/out.json", "").parent)
+    (plain / "plain/alias.json").symlink_to("token.json")
+    (plain / "plain/up").symlink_to("..")
+    if has_git:
+        plain.commit()
+    plain.change("wheel", **keys)
+    assert chosen(plain) == sorted(["plain/t.json", *expected])
+    plain.pipeline().build_sdist(tmp_path / "out")
+    from_sdist = Project(Built(*tmp_path.glob("out/*.gz"), "").unpack())
+    assert chosen(from_sdist) == chosen(plain)
+
+
+def test_what_may_be_missed_is_named_with_the_key_to_set(plain):
+    plain.write(".gitignore", "_version.py\nproto/\n*.log\n")
+    for name in ("_version.py", "proto/a_pb2.py", "run.log", "libloaded.so", "_core.abi3.so"):
+        plain.write(f"plain/{name}", "")
+    plain.commit()
+    for built, key in (plain.build(), "wheel"), (plain.sdist(), "sdist"):
+        ignored, library = re.findall("warning: .*", built.output)
+        assert ": plain/_version.py, plain/proto/a_pb2.py. " in ignored
+        assert ": plain/libloaded.so. " in library and f"{key}.include" in library
+    plain.change("wheel", include=["_version.py", "*.so"], exclude=["proto/"])
+    assert "warning" not in plain.build().output + plain.sdist().output
+    assert chosen(plain) == ["plain/_version.py", "plain/libloaded.so"]
+
+
+def test_a_linked_include_folder_gives_only_what_can_be_included(plain, tmp_path):
+    for name in ("v.h", "Vendor/Core", "license.key", "id_rsa", ".hidden.h"):
+        write(tmp_path / "sdk" / name, "")
+    (plain / "sdk").symlink_to(tmp_path / "sdk")
+    plain.write("csrc/more.cpp", "#include <Vendor/Core>")
+    plain.change(include_dirs=["sdk"])
+    sdist = plain.sdist()
+    assert [name for name in sdist.names if "sdk" in name] == ["sdk/Vendor/Core", "sdk/v.h"]
+    assert "warning" not in sdist.output
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"libraries": ["outer"], "library_dirs": ["plain/lib"]},
+        {"link_flags": ["-Lplain/lib", "-louter"]},
+        {"link_flags": ["plain/lib/libouter.so"]},
+    ],
+    ids=str,
+)
+def test_a_vendored_library_ships_with_those_that_it_needs(plain, tmp_path, keys):
+    folder = plain.write("plain/lib/libunused.so", "").parent
+    inner = write(tmp_path / "inner.c", "long inner(void) { return 7; }")
+    outer = write(tmp_path / "outer.c", "long inner(void); long outer(void) { return inner(); }")
+    run("gcc", "-shared", "-fPIC", inner, "-o", folder / "libinner.so")
+    flags = ("-L.", "-linner", "-Wl,-rpath,$ORIGIN,-soname,libouter.so.1")
+    run("gcc", "-shared", "-fPIC", outer, *flags, "-o", "libouter.so.1", cwd=folder)
+    (folder / "libouter.so").symlink_to("libouter.so.1")
+    plain.write("csrc/answer.cpp", 'extern "C" { long outer(); long answer() { return outer(); } }')
+    plain.write(".gitignore", "lib/\n")
+    plain.change(**keys)
+    built = Project(plain.sdist().unpack()).build()
+    assert payload(built)[2:] == ["plain/lib/libinner.so", "plain/lib/libouter.so.1"]
+    assert payload(plain.build()) == payload(built)
+    shutil.rmtree(folder)
+    assert built.call("import plain; print(plain.answer())") == "7"
+
+
+@pytest.mark.parametrize(
+    ("extension", "packages", "expected"),
+    [
+        ("ns.a._C", ["src/ns/a"], ["ns/a"]),
+        ("_C", ["src/ns/a"], ["ns/a"]),
+        ("ns.a._C", ["ns/a", "ns/b"], ["ns/a", "ns/b"]),
+        ("a._C", ["src/bindings/a", "src/bindings/b", "third_party/c"], ["a", "b", "c"]),
+        ("_C", ["src/python/a", "python/b"], ["a", "b"]),
+    ],
+)
+def test_where_a_listed_package_lands(plain, extension, packages, expected):
+    for package in packages:
+        plain.write(f"{package}/__init__.py", "")
+    plain.change(packages=packages, extensions={extension: {"sources": ["csrc/module.c"]}})
+    assert chosen(plain) == [f"{name}/__init__.py" for name in expected]
+
+
+def test_scripts_follow_the_version_and_the_installer(plain, tmp_path):
+    plain.write("bin/tool", "#!/usr/bin/env python3\nimport plain; print(plain.answer())\n")
+    plain.write("bin/shell", "#!/bin/sh\necho python\n")
+    plain.change(
+        "wheel", map={"bin/tool": ".data/scripts/", "bin/shell": "plain-0.0.data/scripts/"}
+    )
+    environment = Environment(tmp_path / "environment")
+    environment.install(plain.build().path)
+    outputs = [run(environment.python.with_name(name)).stdout for name in ("tool", "shell")]
+    assert outputs == ["42\n", "python\n"]
+
+
+def test_the_usual_licence_files_are_declared_unless_git_ignores_them(plain):
+    for name in ("LICENSE", "NOTICE.txt", "LICENSE.key"):
+        plain.write(name, "terms")
+    plain.write(".gitignore", "*.key")
+    plain.change("project", license={"text": "MIT"})
+    built, sdist = plain.build(), plain.sdist()
+    assert Metadata.from_email(built.read("METADATA")).license_files == ["LICENSE", "NOTICE.txt"]
+    assert not any(name.endswith(".key") for name in built.names + sdist.names)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"include": ["a["]}, r"wheel.include: the pattern 'a\[' has a \[ with no \]"),
+        ({"exclude": ["a\\"]}, "wheel.exclude: .* ends in a backslash"),
+        ({"map": {"include/answer.h": "plain"}}, "plain would be both a file and a folder"),
+    ],
+)
+def test_a_bad_key_is_named(plain, tmp_path, keys, message):
+    plain.change_extension(when="debug")
+    plain.change("wheel", **keys)
+    with pytest.raises(BuildError, match=message):
+        plain.pipeline().build_wheel(tmp_path)
+
+
+@pytest.mark.parametrize(("start", "count"), [(0, 70_000), (2**32, 3)])
+def test_zip64_for_many_members_and_for_those_past_4_gib(tmp_path, start, count):
+    with open(tmp_path / "a.zip", "wb") as file, Deflater(1, 1) as deflater:
+        file.seek(start)  # a hole
+        archive = ZipWriter(file, deflater, 10**9)
+        for number in range(count):
+            archive.add(f"é{number}", [b"%d" % number], 5, 0o644)
+        archive.finish()
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        assert len(archive.namelist()) == count
+        assert archive.read(f"é{count - 1}") == b"%d" % (count - 1)
+
+
+def test_sdists_and_metadata_need_no_posix_module(plain, tmp_path):
+    program = f"""if True:
+        import subprocess, sys
+        sys.modules["fcntl"] = None
+        import cudabackend
+        print(cudabackend.build_sdist("{tmp_path}"), cudabackend.prepare_metadata_for_build_wheel("{tmp_path}"))"""
+    assert "plain-0.1.0.dist-info" in run(sys.executable, "-c", program, cwd=plain.root).stdout
 
 
 def test_include_exclude_and_map(plain):
@@ -170,6 +384,8 @@ def test_package_discovery(plain):
 def test_with_nothing_compiled_the_wheel_is_pure(plain):
     plain.change_extension(when="debug")
     assert plain.build(CXX="missing").path.name == "plain-0.1.0-py3-none-any.whl"
+    name, _ = plain.hook("prepare_metadata_for_build_wheel", plain.root.parent)
+    assert "Tag: py3-none-any" in (plain.root.parent / name / "WHEEL").read_text()
 
 
 @pytest.mark.parametrize(

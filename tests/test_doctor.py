@@ -100,7 +100,7 @@ def test_an_editable_install_is_judged_by_its_last_rebuild(plain, tmp_path):
     environment = Environment(tmp_path / "environment")
     shutil.copytree(plain.build(kind="editable").unpack(), environment.site, dirs_exist_ok=True)
     record = environment.site / "plain-0.1.0.dist-info/cudabackend.json"
-    record.write_text(record.read_text().replace(TORCH.version, "2.6.0"))
+    fake_torch(environment.site, "2.99.0")
     origin = {"url": plain.root.as_uri(), "dir_info": {"editable": True}}
     write(record.with_name("direct_url.json"), json.dumps(origin))
     assert f"-e {plain.root}" in findings(plain.root, command=environment.command)

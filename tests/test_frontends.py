@@ -85,7 +85,7 @@ def test_build_makes_a_wheel_from_the_sdist(cuda, offline):
 
 
 def test_uv(plain, environment, offline):
-    plain.change("project", dependencies=["pathspec"], dynamic=["dependencies"])
+    plain.change("project", dependencies=["tomlkit"], dynamic=["dependencies"])
     run(*UV, "build", "--python", sys.executable, cwd=plain.root, **offline)
     assert len(list(plain.root.glob("dist/plain-*"))) == 2
     run(
@@ -99,7 +99,7 @@ def test_uv(plain, environment, offline):
         plain.root,
         **offline,
     )
-    assert environment.prints(f"import pathspec; {ANSWER}") == "42"
+    assert environment.prints(f"import tomlkit; {ANSWER}") == "42"
 
 
 def test_isolated_pip_builds_against_the_torch_it_installs_beside(cuda, environment, offline):
@@ -147,7 +147,7 @@ def test_an_isolated_editable_install_keeps_no_temporary_path(plain, environment
     environment.pip("install", "-e", plain.root, "-C", "editable-rebuild=true", **offline)
     kept = [
         *environment.site.glob("_plain_editable.*"),
-        *plain.root.glob("build/*/editable-*/plain/*.so"),
+        *plain.root.glob("plain/*.so"),
     ]
     assert len(kept) == 3 and not any(b"pip-build-env" in path.read_bytes() for path in kept)
     plain.write("csrc/answer.cpp", 'extern "C" long answer() { return 9; }')

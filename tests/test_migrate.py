@@ -11,11 +11,11 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pathspec import GitIgnoreSpec
 from support import CHECKOUT, KERNEL, Project, run, script, write
 
 from cudabackend.cli.migrate.patterns import ignore_patterns
 from cudabackend.config.project import tomllib
+from cudabackend.dist.patterns import Patterns
 
 IMPORTS = "import os, subprocess, sys\nfrom setuptools import Extension, find_packages, setup\n"
 TORCH_IMPORTS = (
@@ -129,7 +129,7 @@ def test_the_example_in_the_docs(legacy):
     project.write("myops/__init__.py", '__version__ = "0.3.0"\n')
     result = migrate(project, "--write")
     assert result.stdout == expected
-    assert notes in result.stderr
+    assert notes in result.stderr and 'check-module = "myops._check"' in result.stderr
     assert len(project.plan().compiles) == 3
     assert [step.source for step in project.plan({"gpu": "none"}).compiles] == ["csrc/ops.cpp"]
 
@@ -383,7 +383,7 @@ def test_the_wheel_equals_that_of_setuptools(legacy, tmp_path):
         n for n in theirs if ".dist-info/" not in n
     }
     assert result.table["version"] == {"file": "VERSION"}
-    assert result.place_of("bin/tool is installed as it is") == ("setup.py", 10)
+    assert result.table["wheel"]["map"]["bin/tool"] == ".data/scripts/tool"
     assert result.table["wheel"]["exclude"] == [
         "src/pkg/data/*.raw",
         "src/pkg/notes.md",
@@ -535,6 +535,52 @@ def test_writes_beside_the_project_stay_in_the_copy(legacy, tmp_path):
     assert snapshot(around) == before
 
 
+@pytest.mark.parametrize("checkout", ["repository", "worktree"])
+def test_commands_that_setup_py_runs_change_no_real_file(legacy, tmp_path, checkout):
+    project = legacy(
+        """
+        import pathlib
+        sys.path.insert(0, "../tools")
+        from helper import WORD
+        assert pathlib.Path("../shared/deep/a.h").exists() and not os.path.exists("../absent")
+        read = subprocess.check_output("cat ../VERSION linked/b.txt; sh change.sh", shell=True, text=True)
+        read += open("large.bin").read(5)
+        os.system("rm -r ../shared/*; echo new | tee ../VERSION large.bin linked/b.txt $PWD/setup.py")
+        assert os.listdir("../shared") == [] and open("../VERSION").read() == "new\\n"
+        setup(name="a", version="1", description=WORD + read)
+        """
+    )
+    around = Project(tmp_path)
+    around.write("VERSION", "version ")
+    around.write("shared/deep/a.h", "")
+    around.write("tools/helper.py", "WORD = 'word '")
+    (project / "linked").symlink_to(around.write("elsewhere/b.txt", "linked ").parent)
+    project.write("change.sh", "git tag added && git describe --tags; echo x > linked/new.txt")
+    project.commit()
+    if checkout == "worktree":
+        run("git", "worktree", "add", tmp_path / "second", cwd=project.root)
+        project = Project(tmp_path / "second")
+    project.write("large.bin", b"large" + bytes(17 * 2**20))
+    before = snapshot(around)
+    assert 'description = "word version linked added large"' in migrate(project).stdout
+    assert snapshot(around) == before
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('build-system = "x"', "build-system must be a table"),
+        ("project = 1", "project must be a table"),
+        ("build-system = { requires = 1 }", "requires must be a list"),
+        ("tool = { black = {} }", "write it as a table, under [tool]"),
+    ],
+)
+def test_an_odd_pyproject_gives_a_clear_error(legacy, text, message):
+    project = legacy("setup(name='a', version='1')")
+    project.write("pyproject.toml", text)
+    assert message in migrate(project, status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -588,5 +634,5 @@ _FILES = st.builds(
 @given(st.dictionaries(_FILES, st.booleans(), max_size=12))
 def test_patterns_match_exactly_the_chosen_files(is_chosen):
     chosen = {name for name in is_chosen if is_chosen[name]}
-    spec = GitIgnoreSpec.from_lines(ignore_patterns(chosen, is_chosen.keys() - chosen, []))
-    assert {name for name in is_chosen if spec.match_file(name)} == chosen
+    spec = Patterns(ignore_patterns(chosen, is_chosen.keys() - chosen, []))
+    assert {name for name in is_chosen if spec.cover(name)} == chosen

@@ -200,7 +200,7 @@ def test_a_free_threaded_python_has_no_abi3(fixture):
     with pipeline.planned() as (plan, _, _):
         assert plan.libraries[0].wheel_path == "stable/_C" + sysconfig.get_config_var("EXT_SUFFIX")
         assert not any("Py_LIMITED_API" in flag for flag in plan.compiles[0].flags)
-        assert "abi3" not in wheel_tag(plan.libraries, True)
+        assert "abi3" not in wheel_tag([plan.libraries[0].python_abi], [])
 
 
 def test_a_library_with_no_python_abi(plain):

@@ -90,9 +90,18 @@ def build_editable(
         return project.build_wheel(wheel_directory)
 
 
-def rebuild_editable(root: str, config_settings: str) -> None:
-    """Called by an editable install on import, with its settings as JSON."""
+def update_editable() -> None:
+    """Called by an editable install on import, which describes itself on the standard input."""
     import json
 
-    with pipeline(json.loads(config_settings), root, editable=True) as project:
-        project.rebuild_editable()
+    install = json.load(sys.stdin)
+    with pipeline(install["settings"], install["root"], editable=True) as project:
+        project.update_editable(install)
+
+
+def rebuild_editable(root: str, config_settings: str) -> None:
+    """Called on import by the editable installs of earlier versions, which link to the sources."""
+    from .dist.editable import outdated_error
+
+    with error_boundary():
+        raise outdated_error(root)

@@ -1,4 +1,4 @@
-"""`cudabackend clean`: removes the project's build folders."""
+"""`cudabackend clean`: removes the project's build folders, and on request an editable's files."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..messages import say, size
 from .locating import find_root, open_project
 from .output import messages_aside, print_json
 
+_FOR_EDITABLE = "with the built files of the editable install; --all removes them too"
 _BUILD_FOLDERS = ("cudabackend-cp3*", "cudabackend-*/cudabackend-cp3*")
 
 
@@ -25,18 +26,25 @@ def run(arguments: Namespace) -> int:
         folders = sorted(
             {path.resolve() for path in found if path.is_dir() and is_build_folder(path)}
         )
+        record = [facts.placed.folder] if facts.placed.folder.is_dir() else []
+        folders += record if arguments.all else []
         for folder in folders:
             locks.enter_context(holding_lock(folder, wait=False))
-        sizes = {path: _bytes_in(path) for path in folders}
+        placed = facts.placed.paths() if arguments.all else []
+        sizes = {path: _bytes_in(path) for path in (*placed, *folders)}
         if not arguments.dry_run:
+            facts.placed.remove(placed)
             for folder in folders:
                 _remove(folder, root)
+        kept = {str(folder): _FOR_EDITABLE for folder in record if not arguments.all}
+        for name, reason in kept.items():
+            say(f"kept {name}, {reason}")
         for path, used in sizes.items():
             say(f"{'would remove' if arguments.dry_run else 'removed'} {path} ({size(used)})")
         if not sizes:
             say("there is nothing to clean")
     if arguments.json:
-        print_json({"removed": list(sizes), "kept": {}, "freed": sum(sizes.values())})
+        print_json({"removed": list(sizes), "kept": kept, "freed": sum(sizes.values())})
     return 0
 
 

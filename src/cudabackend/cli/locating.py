@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 from argparse import Namespace
 from pathlib import Path
 
 from ..config.project import load_project, read_document, table_in
 from ..config.settings import Given
-from ..dist.editable import installed
+from ..dist.editable import installed, is_outdated
 from ..facts import Facts
 from ..messages import BuildError
 from ..pipeline import Pipeline
@@ -58,10 +57,10 @@ def _given(arguments: Namespace) -> Given:
 def open_project(root: Path, arguments: Namespace, as_installed: bool = True) -> Pipeline:
     """An editable install lends its settings and variables, under those that are given now."""
     install = installed(root) if as_installed else None
-    if not install:
+    if not install or is_outdated(install):
         return Pipeline(str(root), _given(arguments), dict(os.environ))
     variables = {name: value for name, value in install["variables"].items() if value}
-    settings = {**json.loads(install["settings"]), **_given(arguments)}
+    settings = {**install["settings"], **_given(arguments)}
     return Pipeline(str(root), settings, {**variables, **os.environ}, editable=True)
 
 

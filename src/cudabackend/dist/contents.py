@@ -2,65 +2,25 @@
 
 from __future__ import annotations
 
-import io
 import os
+import posixpath
 import re
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Container, Iterable
+from pathlib import Path, PurePosixPath
 
 from .. import files
 from ..config import globs
 from ..config.project import underscored
 from ..facts import Facts
-from ..messages import BuildError, ConfigError
-from .tree import Tree, patterns
+from ..messages import BuildError, warn
+from . import choosing
+from .archive import Contents, archive_stem, is_script
+from .packages import find_packages
+from .patterns import Patterns
+from .tree import Tree
 
-Contents = dict[str, Path | bytes]  # by path in the archive
-
-
-def open_content(content: Path | bytes) -> BinaryIO:
-    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
-
-
-def file_mode(content: Path | bytes) -> int:
-    return 0o755 if isinstance(content, Path) and content.stat().st_mode & 0o100 else 0o644
-
-
-def require_text_names(contents: Contents) -> None:
-    for name in contents:
-        if not name.isprintable():
-            raise BuildError(
-                f"the name {name!r} is not plain UTF-8 text, as an archive needs; "
-                "rename or exclude the file"
-            )
-
-
-def find_packages(facts: Facts) -> dict[Path, str]:
-    """Each package's folder (or single module), with its name at the top of the wheel."""
-    root, config = facts.root, facts.config
-    if config.packages is not None:
-        paths = [globs.from_root(root, package) for package in config.packages]
-        if missing := [path for path in paths if not (root / path).exists() or path == "."]:
-            raise ConfigError(
-                f"tool.cudabackend.packages: '{path}' is not a package's folder, such as 'src/pkg'"
-                for path in missing
-            )
-        tops = [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
-        return {root / path: os.path.basename(path) for path in tops}
-    name = underscored(facts.project.metadata.name)
-    parents = [extension.partition(".")[0] for extension in config.extensions if "." in extension]
-    found: dict[Path, str] = {}
-    for wanted in dict.fromkeys((name, name.lower(), *parents)):
-        places = [
-            root / base / f"{wanted}{ending}" for ending in ("", ".py") for base in ("src", "")
-        ]
-        holding_python = [
-            p
-            for p in places
-            if (p.is_file() and p.suffix == ".py") or any(p.rglob("*.py")) or any(p.rglob("*.pyi"))
-        ]
-        found |= {place: place.name for place in holding_python[:1]}
-    return found
+_KEY = "tool.cudabackend.wheel"
+_PYTHON_SHEBANG = re.compile(rb"#!.*python[0-9.]*(?=\s|$)")
 
 
 def shipped_folders(facts: Facts, used: list[str]) -> dict[Path, str]:
@@ -76,43 +36,114 @@ def shipped_folders(facts: Facts, used: list[str]) -> dict[Path, str]:
         if all(
             name in used for name in re.findall(r"\{([\w-]+)\.", source) if name in dependencies
         ):
-            mapped[facts.root / globs.from_root(facts.root, facts.fill(source))] = target
+            mapped[facts.root / globs.from_root(facts.root, facts.fill(source))] = _with_version(
+                target, facts
+            )
     return {**find_packages(facts), **installed, **mapped}
 
 
-def wheel_contents(facts: Facts, shipped: dict[Path, str], compiled: set[str]) -> Contents:
-    root, config = facts.root, facts.config
-    tree = Tree(root, [facts.build_dir])
-    packages = find_packages(facts)
-    chosen: list[tuple[Path, str]] = []
-    for source, target in shipped.items():
-        if source.is_file():
-            chosen.append((source, target + source.name if target.endswith("/") else target))
-        elif not source.is_dir():
-            raise BuildError(f"tool.cudabackend.wheel.map names {source}, which does not exist")
-        elif source.is_relative_to(facts.build_dir) or not source.is_relative_to(root):
-            names = Tree(source).walk(gitignore=False, defaults=False)
-            chosen += [(source / name, os.path.join(target, name)) for name in names]
-        else:
-            names = tree.walk(globs.from_root(root, source), gitignore=source in packages)
-            paths = (root / name for name in names if name not in compiled)
-            chosen += [(path, os.path.join(target, path.relative_to(source))) for path in paths]
-    for name in tree.matching(config.wheel.include, "tool.cudabackend.wheel.include"):
-        path = root / name
-        home = next((folder for folder in path.parents if folder in shipped), None)
-        chosen.append((path, os.path.join(shipped[home], path.relative_to(home)) if home else name))
-    excluded = patterns(config.wheel.exclude, "tool.cudabackend.wheel.exclude")
-    templates = {root / name for name in config.templates.values()}
-    contents: Contents = {
-        os.path.normpath(target): source
-        for source, target in chosen
-        if not excluded.match_file(target)
-        and not excluded.match_file(globs.from_root(root, source))
-        and source not in templates
-    }
-    return contents | {
-        os.path.normpath(target): _filled(name, facts) for target, name in config.templates.items()
-    }
+def _with_version(target: str, facts: Facts) -> str:
+    """The wheel's folder for scripts and data is named after the version, whatever is written."""
+    name = underscored(facts.project.metadata.name)
+    found = re.match(rf"(?i)(?:{name}-[^/]*)?\.data(?=/)", target)
+    return f"{archive_stem(facts)}.data{target[found.end() :]}" if found else target
+
+
+class WheelFiles:
+    def __init__(
+        self, facts: Facts, shipped: dict[Path, str], compiled: Container[str] = ()
+    ) -> None:
+        self.shipped = shipped
+        self.chosen: dict[str, str] = {}  # the path from the root, by path in the wheel
+        self.unshipped: list[Path] = []  # the project's libraries that are linked, but not in it
+        self._facts, self._tree = facts, Tree(facts)
+        self._homes = {globs.from_root(facts.root, path): to for path, to in shipped.items()}
+        self._excluded = Patterns(facts.config.wheel.exclude, f"{_KEY}.exclude")
+        self._templates = {globs.from_root(facts.root, t) for t in facts.config.templates.values()}
+        packages = find_packages(facts)
+        for source, target in shipped.items():
+            start = globs.from_root(facts.root, source)
+            if source.is_file():
+                is_into = target.endswith("/") or target in ("", ".")
+                self._add(start, f"./{target}/{source.name}" if is_into else target)
+            elif source.is_dir():
+                choose = choosing.in_package if source in packages else choosing.in_mapped_folder
+                is_built = source.is_relative_to(facts.build_dir)
+                for path in choose(self._tree, start):
+                    if is_built or path not in compiled:
+                        self._add(path, f"./{target}/{path.removeprefix(f'{start}/')}")
+                    elif source not in packages:
+                        self._tree.omitted[path] = "they are compiled"
+            else:
+                raise BuildError(f"{_KEY}.map names {source}, which does not exist")
+        within = [home for home in self._homes if (facts.root / home).is_dir()]
+        for path in choosing.included(
+            self._tree, facts.config.wheel.include, f"{_KEY}.include", within
+        ):
+            self._add(path, self._target_of(path) or path)
+
+    def _add(self, path: str, target: str) -> None:
+        target = posixpath.normpath(target)
+        if not self._is_unwanted(path, target):
+            self.chosen[target] = path
+
+    def _is_unwanted(self, path: str, target: str) -> bool:
+        return (
+            path in self._templates
+            or self._excluded.cover(path)
+            or self._excluded.cover(target)
+            or (path not in self._homes and is_old_build(target, self._facts))
+        )
+
+    def _target_of(self, path: str) -> str | None:
+        """Where a file goes with the nearest shipped folder around it."""
+        for home in PurePosixPath(path).parents:
+            if str(home) in self._homes:
+                return PurePosixPath(self._homes[str(home)], os.path.relpath(path, home)).as_posix()
+        return None
+
+    def contents(self) -> Contents:
+        facts = self._facts
+        contents: Contents = {target: facts.root / path for target, path in self.chosen.items()}
+        for target, template in facts.config.templates.items():
+            contents[_with_version(posixpath.normpath(target), facts)] = _filled(template, facts)
+        for target in filter(is_script, contents):
+            text = one if isinstance(one := contents[target], bytes) else one.read_bytes()
+            if found := _PYTHON_SHEBANG.match(text):
+                contents[target] = b"#!python" + text[found.end() :]  # the installer's own Python
+        return contents
+
+    def add_linked(self, paths: Iterable[str]) -> Contents:
+        """Libraries that the extensions need. Each ships if its folder does, even if ignored."""
+        root, before = self._facts.root, set(self.chosen)
+        for path in paths:
+            if target := self._target_of(path):
+                self._add(path, target)
+            elif path not in self._homes:
+                self.unshipped.append(root / path)
+        return {target: root / self.chosen[target] for target in self.chosen.keys() - before}
+
+    def warn_of_omitted(self, contents: Contents) -> None:
+        def is_unwanted(path: str) -> bool:
+            target = self._target_of(path) or path
+            return target in contents or self._is_unwanted(path, target)
+
+        choosing.warn_of_omitted(self._tree, self.chosen.values(), is_unwanted, _KEY)
+        for path in dict.fromkeys(self.unshipped):
+            if not self._excluded.cover(name := globs.from_root(self._facts.root, path)):
+                warn(
+                    f"an extension needs {name}, which is not in the wheel. Name its folder in "
+                    f"{_KEY}.map, or give its CMake dependency an 'install'; if something else "
+                    f"supplies it, name it in {_KEY}.exclude"
+                )
+
+
+def is_old_build(path: str, facts: Facts) -> bool:
+    """Whether it is named like an extension's library, which it could hide from Python."""
+    if not path.endswith(".so"):
+        return False
+    module = re.sub(r"(?:\.cpython-[\w-]+|\.abi3|_pd_)?\.so$", "", path).replace("/", ".")
+    return any(module.removeprefix("src.") == name for name in facts.config.extensions)
 
 
 def _filled(template: str, facts: Facts) -> bytes:

@@ -12,7 +12,7 @@ _MOST_THREADS = 32  # more would outrun the one that reads and hashes
 
 
 class Deflater(ThreadPoolExecutor):
-    """Takes the place of zlib's compressor, for one stream after another."""
+    """Like zlib's compressor with no header, for one stream after another."""
 
     def __init__(self, level: int, cores: int) -> None:
         threads = min(cores, _MOST_THREADS)

@@ -3,48 +3,37 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from ..config.project import underscored
 from ..facts import Facts
-from ..messages import BuildError
-from .contents import Contents
+from .archive import Contents, archive_stem
+from .ignoring import Ignoring
 
 USUAL_LICENSE_FILES = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*")
-_EARLIEST_ZIP_TIME = 315532800  # 1980-01-01
-
-
-def archive_stem(facts: Facts) -> str:
-    return f"{underscored(facts.project.metadata.name).lower()}-{facts.version}"
-
-
-def archive_time(facts: Facts) -> int:
-    given = facts.environment.get("SOURCE_DATE_EPOCH", "").strip()
-    if given and not re.fullmatch(r"[0-9]{1,10}", given):
-        raise BuildError(f"SOURCE_DATE_EPOCH must be a number of seconds, not '{given}'")
-    return max(int(given or 0), _EARLIEST_ZIP_TIME)
 
 
 def license_files(facts: Facts) -> list[Path]:
     """From the root. A project that names none gets the usual ones, as under setuptools."""
-    metadata = facts.project.metadata
+    metadata, ignoring = facts.project.metadata, Ignoring(facts.root)
     if metadata.license_files is not None:
-        return list(metadata.license_files)
+        return sorted(set(metadata.license_files))
     found = {path for pattern in USUAL_LICENSE_FILES for path in facts.root.glob(pattern)}
     return sorted(
-        path.relative_to(facts.root)
+        Path(path.name)
         for path in found
-        if path.is_file() and not path.is_symlink() and not path.name.endswith("~")
+        if path.is_file()
+        and not path.is_symlink()
+        and not path.name.endswith("~")
+        and ignoring.keeps(str(facts.root), path.name)
     )
 
 
 def core_metadata(
-    facts: Facts, for_sdist: bool = False, also_required: Sequence[str] = ()
+    facts: Facts, licenses: list[Path], for_sdist: bool = False, also_required: Sequence[str] = ()
 ) -> bytes:
     metadata = facts.project.metadata
     is_dynamic = "dependencies" in facts.project.document["project"].get("dynamic", ())
@@ -57,8 +46,13 @@ def core_metadata(
         dynamic_metadata=["Requires-Dist"] if for_sdist and is_dynamic else [],
     )
     # From 2.2 on, installers may trust an sdist's fields without building it (PEP 643).
-    metadata.metadata_version = max(metadata.auto_metadata_version, "2.2")
-    return metadata.as_rfc822().as_bytes()
+    metadata.metadata_version = max(metadata.auto_metadata_version, "2.4" if licenses else "2.2")
+    # Set here, as the library allows no list of files beside `license = { text = ... }`.
+    message = metadata.as_rfc822()
+    del message["License-File"]
+    for path in licenses:
+        message["License-File"] = path.as_posix()
+    return message.as_bytes()
 
 
 def _pin(facts: Facts) -> list[str]:
@@ -72,7 +66,8 @@ def _pin(facts: Facts) -> list[str]:
 
 def dist_info(facts: Facts, also_required: Sequence[str] = ()) -> Contents:
     metadata = facts.project.metadata
-    contents: Contents = {"METADATA": core_metadata(facts, also_required=also_required)}
+    licenses = license_files(facts)
+    contents: Contents = {"METADATA": core_metadata(facts, licenses, also_required=also_required)}
     groups = {
         "console_scripts": metadata.scripts,
         "gui_scripts": metadata.gui_scripts,
@@ -85,7 +80,7 @@ def dist_info(facts: Facts, also_required: Sequence[str] = ()) -> Contents:
     ]
     if sections:
         contents["entry_points.txt"] = "\n".join(sections).encode()
-    contents |= {f"licenses/{path}": facts.root / path for path in license_files(facts)}
+    contents |= {f"licenses/{path.as_posix()}": facts.root / path for path in licenses}
     return {
         f"{archive_stem(facts)}.dist-info/{name}": content for name, content in contents.items()
     }

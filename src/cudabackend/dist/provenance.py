@@ -8,8 +8,7 @@ from .. import __version__
 from ..facts import Facts
 from ..plan.steps import Plan
 from ..toolchains.toolkit import dotted
-from .contents import Contents
-from .metadata import archive_stem
+from .archive import Contents, archive_stem
 
 
 def build_record(plan: Plan, facts: Facts) -> Contents:

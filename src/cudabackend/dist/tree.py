@@ -1,131 +1,105 @@
-"""Walks the project, leaving out what git ignores and what is never anybody's source."""
+"""Walks the project's folders, past what is never anybody's source. Paths start from its root."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
-from .. import files
 from ..config.globs import is_generated
-from ..messages import BuildError, warn
+from ..facts import Facts
+from .ignoring import Ignoring
 
-# Hidden files hold secrets more often than sources. The rest is output.
-_NEVER = GitIgnoreSpec.from_lines(
-    ".* __pycache__/ *.py[cod] *.so *.so.[0-9]* *.o *.egg-info/ *.dist-info/ node_modules/ *~ "
-    "*.env "
-    "/build/ /dist/ /wheelhouse/ /*.whl /*.tar.gz /compile_commands.json".split()
+SHARED_LIBRARY = re.compile(r".*\.so(?:\.\d.*)?")
+_SECRET = re.compile(r"\..*|.*\.env")  # such files hold secrets more often than sources
+_CLUTTER = re.compile(
+    rf"{_SECRET.pattern}|{SHARED_LIBRARY.pattern}|__pycache__|node_modules"
+    r"|.*(?:\.py[cod]|\.o|\.egg-info|\.dist-info|~|\.[0-9a-f]{8}\.tmp)"
 )
+_CLUTTER_AT_TOP = re.compile(r"build|dist|wheelhouse|compile_commands\.json|.*\.(?:whl|tar\.gz)")
+IGNORED = "git ignores them"
+_LINKED = "they link to a hidden file or outside the project"
 
 
-def patterns(lines: Sequence[str], key: str) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines(lines)
-    except ValueError as error:
-        raise BuildError(f"{key} has a bad pattern: {error}") from None
-
-
-def _ignore_file(path: Path) -> GitIgnoreSpec | None:
-    """Like git, passes over lines that are no valid pattern."""
-    lines = []
-    for line in files.read_text(path).splitlines():
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except ValueError:
-            continue
-        lines.append(line)
-    return GitIgnoreSpec.from_lines(lines) if lines else None
+class _Entry(NamedTuple):
+    name: str
+    real: str
+    is_folder: bool
+    is_link: bool
+    is_clutter: bool
+    is_kept: bool  # by git
 
 
 class Tree:
-    def __init__(self, root: Path, left_out: Sequence[Path] = ()) -> None:
-        self.root = root
-        self._real_root = root.resolve()
-        self._left_out = {str(path) for path in left_out}
-        self._ignores: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
-        self._outer = self._ignores_of_repository()
-
-    def _ignores_of_repository(self) -> list[tuple[str, GitIgnoreSpec]]:
-        """The rules of a repository around the project, unless they ignore the project itself."""
-        folders = [self.root, *self.root.parents]
-        top = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), None)
-        if top is None or (self.root / "PKG-INFO").exists():
-            return []
-        sources = [(folder, folder / ".gitignore") for folder in folders[1 : top + 1]]
-        sources.append((folders[top], folders[top] / ".git/info/exclude"))
-        rules = [
-            (os.path.relpath(self.root, folder), spec)
-            for folder, path in sources
-            if (spec := _ignore_file(path))
-        ]
-        rules = [("" if prefix == "." else f"{prefix}/", spec) for prefix, spec in rules]
-        is_ignored = any(spec.match_file(f"{prefix}pyproject.toml") for prefix, spec in rules)
-        return [] if is_ignored else rules
-
-    def _is_ignored(self, path: str) -> bool:
-        """The nearest .gitignore with an opinion decides."""
-        folder = os.path.dirname(path.rstrip("/"))
-        for prefix, spec in self._rules_in(folder):
-            if (verdict := spec.check_file(path[len(prefix) :]).include) is not None:
-                return verdict
-        return any(spec.match_file(prefix + path) for prefix, spec in self._outer)
-
-    def _rules_in(self, folder: str) -> list[tuple[str, GitIgnoreSpec]]:
-        if folder not in self._ignores:
-            own = _ignore_file(self.root / folder / ".gitignore")
-            above = self._rules_in(os.path.dirname(folder)) if folder else []
-            self._ignores[folder] = (
-                [(f"{folder}/" if folder else "", own), *above] if own else above
-            )
-        return self._ignores[folder]
+    def __init__(self, facts: Facts, output: Path | None = None) -> None:
+        self.facts = facts
+        self.omitted: dict[str, str] = {}  # files that may have been wanted, with the reason
+        self._root = str(facts.root)
+        ours = filter(None, (facts.build_dir, facts.placed.folder, output))
+        self._never = set(map(os.path.realpath, ours))
+        self._ignoring = Ignoring(facts.root)
+        self._entries = cache(self._read_folder)
+        self.ignores_folder = cache(lambda path: self._ignoring.ignores_folder(self._real(path)))
 
     def walk(
-        self, folder: str = "", gitignore: bool = True, defaults: bool = True
-    ) -> Iterator[str]:
-        """The files under a folder, from the root. The folder itself is taken as named."""
-        folder = "" if folder == "." else folder
-        named = (self.root / folder).resolve()
-        yield from self._walk(folder, gitignore, defaults, named, frozenset([str(named)]))
+        self, start: str, admits: Callable[[str], object] | None = None, with_ignored: bool = True
+    ) -> Iterator[tuple[str, bool]]:
+        """Each file, and whether git keeps it. Clutter comes only if `admits` accepts its name.
 
-    def _walk(
-        self, folder: str, gitignore: bool, defaults: bool, named: Path, above: frozenset[str]
-    ) -> Iterator[str]:
-        for entry in sorted(os.scandir(self.root / folder), key=lambda entry: entry.name):
-            path = os.path.join(folder, entry.name)
-            tested = f"{path}/" if entry.is_dir() else path
-            # Below the top, only its own name counts: the folders above it have been accepted.
-            alone = f"x/{tested.removeprefix(f'{folder}/')}" if folder else tested
-            if entry.name == ".git" or entry.path in self._left_out:
-                continue
-            if defaults and _NEVER.match_file(alone):
-                continue
-            if gitignore and self._is_ignored(tested):
-                continue
-            real = Path(entry.path).resolve() if entry.is_symlink() or entry.is_dir() else None
-            if real and entry.is_symlink() and defaults and not self._may_follow(path, real, named):
-                continue
-            if entry.is_file():
-                yield path
-            elif entry.is_dir() and not is_generated(entry.path) and str(real) not in above:
-                yield from self._walk(path, gitignore, defaults, named, above | {str(real)})
+        The start is taken as named, even if it is hidden, ignored or a link.
+        """
+        named = self._real(start)
+        pending: list[tuple[str, tuple[str, ...], bool]] = []
+        if os.path.isdir(named):
+            pending.append(("" if start in ("", ".") else f"{start}/", (named,), True))
+        while pending:
+            prefix, above, is_folder_kept = pending.pop()
+            for entry in self._entries(above[-1]):
+                path, is_kept = prefix + entry.name, is_folder_kept and entry.is_kept
+                if entry.is_clutter and not (admits and admits(entry.name)):
+                    continue
+                if entry.is_link:
+                    if any(Path(folder).is_relative_to(entry.real) for folder in above):
+                        continue  # it leads round in a circle
+                    if not self._may_follow(Path(entry.real), named):
+                        self.omitted |= {path: _LINKED} if is_kept else {}
+                        continue
+                    target = os.path.split(entry.real)
+                    if is_kept and not self._ignoring.keeps(*target, entry.is_folder):
+                        self.omitted[path], is_kept = IGNORED, False
+                if not (is_kept or with_ignored):
+                    continue
+                if entry.is_folder:
+                    pending.append((f"{path}/", (*above, entry.real), is_kept))
+                else:
+                    yield path, is_kept
 
-    def _may_follow(self, path: str, target: Path, named: Path) -> bool:
-        base = next(
-            (base for base in (self._real_root, named) if target.is_relative_to(base)), None
-        )
-        if base is None:
-            warn(
-                f"{path} is left out, as it links outside the project; to ship it, "
-                "name it in an include pattern"
+    def _real(self, path: str) -> str:
+        return os.path.realpath(os.path.join(self._root, path))
+
+    def _read_folder(self, folder: str) -> list[_Entry]:
+        entries = []
+        for found in os.scandir(folder):
+            name, is_link = found.name, found.is_symlink()
+            real = os.path.realpath(found.path) if is_link else found.path
+            is_folder = os.path.isdir(real) if is_link else found.is_dir()
+            is_file = os.path.isfile(real) if is_link else found.is_file()
+            is_ours = real in self._never or (is_file and real in self.facts.placed)
+            if name == ".git" or is_ours or not (is_folder or is_file):
+                continue
+            is_clutter = bool(
+                _CLUTTER.fullmatch(name)
+                or (folder == self._root and _CLUTTER_AT_TOP.fullmatch(name))
+                or (is_folder and is_generated(real))
             )
-        return base is not None and not any(
-            part.startswith(".") for part in target.relative_to(base).parts
-        )
+            # To git, a link is a file.
+            is_kept = self._ignoring.keeps(folder, name, is_folder and not is_link)
+            entries.append(_Entry(name, real, is_folder, is_link, is_clutter, is_kept))
+        return entries
 
-    def matching(self, lines: Sequence[str], key: str) -> list[str]:
-        """Files that the project asks for by pattern, whatever else would leave them out."""
-        spec = patterns(lines, key)
-        everything = self.walk(gitignore=False, defaults=False) if lines else ()
-        return [path for path in everything if spec.match_file(path) and "__pycache__" not in path]
+    def _may_follow(self, target: Path, named: str) -> bool:
+        inner = [target.relative_to(b) for b in (named, self._root) if target.is_relative_to(b)]
+        return bool(inner) and not any(map(_SECRET.fullmatch, inner[0].parts))

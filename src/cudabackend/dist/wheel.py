@@ -8,76 +8,75 @@ import hashlib
 import io
 import platform
 import sys
-import time
-import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from packaging.version import Version
 
 from .. import __version__, files
 from ..facts import Facts
-from ..frameworks import Library
-from .contents import Contents, file_mode, open_content, require_text_names
+from .archive import Contents, archive_stem, archive_time, open_member, require_safe_names
 from .deflating import Deflater
-from .metadata import archive_stem, archive_time
+from .tree import SHARED_LIBRARY
+from .writers import ZipWriter
 
 _CHUNK = 2**20
 _LEVEL = 3  # for compiled code: a twentieth larger than zlib's default, in half the time
 
 
-def wheel_tag(libraries: Sequence[Library], has_other_binaries: bool) -> str:
-    """The narrowest that any library needs."""
-    machine = f"linux_{platform.machine()}"
-    abis = {library.python_abi for library in libraries} - {"none"}
+def wheel_tag(python_abis: Collection[str], paths: Iterable[str]) -> str:
+    """The narrowest that any extension needs. With none, the wheel's paths may hold a library."""
+    machine = f"{sys.platform}_{platform.machine()}"
+    abis = set(python_abis) - {"none"}
     if "" in abis:
         python = f"cp{sys.version_info.major}{sys.version_info.minor}"
-        return f"{python}-{python}{sys.abiflags}-{machine}"
+        return f"{python}-{python}{getattr(sys, 'abiflags', '')}-{machine}"
     if abis:
         return f"cp{max(abis, key=Version).replace('.', '')}-abi3-{machine}"
-    return f"py3-none-{machine}" if libraries or has_other_binaries else "py3-none-any"
+    is_binary = python_abis or any(map(SHARED_LIBRARY.fullmatch, paths))
+    return f"py3-none-{machine}" if is_binary else "py3-none-any"
+
+
+def wheel_file(tag: str, facts: Facts) -> Contents:
+    text = (
+        f"Wheel-Version: 1.0\nGenerator: cudabackend {__version__}\nRoot-Is-Purelib: "
+        f"{str(tag.endswith('-any')).lower()}\nTag: {tag}\n"
+    )
+    return {f"{archive_stem(facts)}.dist-info/WHEEL": text.encode()}
 
 
 def write_wheel(contents: Contents, tag: str, facts: Facts, folder: Path) -> str:
     stem = archive_stem(facts)
-    dist_info = f"{stem}.dist-info/"
-    wheel_file = (
-        f"Wheel-Version: 1.0\nGenerator: cudabackend {__version__}\nRoot-Is-Purelib: "
-        f"{str(tag.endswith('-any')).lower()}\nTag: {tag}\n"
-    )
-    contents = {**contents, f"{dist_info}WHEEL": wheel_file.encode()}
-    require_text_names(contents)
-    moment = time.gmtime(archive_time(facts))[:6]
-    name = f"{stem}-{tag}.whl"
+    dist_info, name = f"{stem}.dist-info/", f"{stem}-{tag}.whl"
+    contents = contents | wheel_file(tag, facts)
+    require_safe_names(contents)
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
     folder.mkdir(parents=True, exist_ok=True)
     with (
         Deflater(_LEVEL, facts.jobs) as deflater,
         files.replacing(folder / name) as temporary,
-        zipfile.ZipFile(temporary, "w") as archive,
+        open(temporary, "wb") as file,
     ):
+        archive = ZipWriter(file, deflater, archive_time(facts))
         for path in sorted(contents, key=lambda path: (path.startswith(dist_info), path)):
-            info = zipfile.ZipInfo(path, moment)
-            rows.writerow([path, _add(archive, info, contents[path], deflater), info.file_size])
-        info = zipfile.ZipInfo(f"{dist_info}RECORD", moment)
-        rows.writerow([info.filename, "", ""])
-        _add(archive, info, record.getvalue().encode(), deflater)
+            rows.writerow([path, *_add(archive, path, contents[path])])
+        rows.writerow([f"{dist_info}RECORD", "", ""])
+        _add(archive, f"{dist_info}RECORD", record.getvalue().encode())
+        archive.finish()
     return name
 
 
-def _add(
-    archive: zipfile.ZipFile, info: zipfile.ZipInfo, content: Path | bytes, deflater: Deflater
-) -> str:
-    """Returns the member's digest, as RECORD spells it."""
-    info.compress_type = zipfile.ZIP_DEFLATED
-    info.external_attr = (0o100000 | file_mode(content)) << 16
-    # zipfile turns on zip64 by this.
-    info.file_size = len(content) if isinstance(content, bytes) else content.stat().st_size
+def _add(archive: ZipWriter, path: str, content: Path | bytes) -> tuple[str, int]:
+    """Returns the member's digest, as RECORD spells it, and its size."""
+    source, size, mode = open_member(path, content)
     digest = hashlib.sha256()
-    with open_content(content) as source, archive.open(info, "w") as member:
-        member._compressor = deflater  # type: ignore[attr-defined]
+
+    def chunks() -> Iterator[bytes]:
         while chunk := source.read(_CHUNK):
             digest.update(chunk)
-            member.write(chunk)
-    return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}"
+            yield chunk
+
+    with source:
+        size = archive.add(path, chunks(), size, mode)
+    return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}", size

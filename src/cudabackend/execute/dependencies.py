@@ -20,16 +20,6 @@ from .cmake import build_with_cmake
 from .store import key_of
 
 
-def require_submodules(facts: Facts) -> None:
-    for folder in facts.config.submodules:
-        path = facts.root / folder
-        if not path.is_dir() or not any(entry.name != ".git" for entry in path.iterdir()):
-            raise BuildError(
-                f"the submodule {folder} is empty; run: "
-                f"git submodule update --init --recursive -- {folder}"
-            )
-
-
 def prepare(name: str, facts: Facts) -> None:
     dependency = facts.config.dependencies[name]
     if dependency.run:

@@ -19,11 +19,13 @@ from ..messages import BuildError
 from ..toolchains import libraries, resources
 from ..toolchains.cuda import NVCC_FLAG_VARIABLES, allows_any_host, find_toolkit
 from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
-from ..toolchains.programs import ask, find_program
+from ..toolchains.programs import find_program
 from ..toolchains.python import Python, describe_python
 from ..toolchains.rocm import find_rocm
 from ..toolchains.toolkit import LABELS, NoToolkit, Toolkit, dotted
 from .framework import choose_framework
+from .git import commit_of
+from .placed import PlacedFiles
 
 LOCK_FILE = "cudabackend.lock"
 GIT_FACTS_FILE = "cudabackend-git.json"  # carries them into an sdist
@@ -199,16 +201,13 @@ class Findings:
         return Path(self._scratch.name)
 
     @cached_property
+    def placed(self) -> PlacedFiles:
+        return PlacedFiles(self.root)
+
+    @cached_property
     def git(self) -> dict[str, str]:
-        if stored := re.search(r'"commit": "(\w+)"', files.read_text(self.root / GIT_FACTS_FILE)):
-            commit = stored[1]
-        else:
-            # An untracked project may merely have been unpacked inside some other repository.
-            git = ["git", "-C", str(self.root)]
-            listing = [*git, "ls-files", "--error-unmatch", "pyproject.toml"]
-            tracked, _ = ask(listing, self.environment)
-            worked, output = ask([*git, "rev-parse", "HEAD"], self.environment)
-            commit = output.strip() if tracked and worked else "unknown"
+        stored = re.search(r'"commit": "(\w+)"', files.read_text(self.root / GIT_FACTS_FILE))
+        commit = stored[1] if stored else commit_of(self.root)
         return {"commit": commit, "sha": commit[:7]}
 
     def git_facts_for_sdist(self) -> dict[str, bytes]:

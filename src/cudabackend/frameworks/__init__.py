@@ -44,6 +44,8 @@ class Framework:
     name: str = "none"
     version: str = ""
     root: Path | None = None
+    python_dir: Path = Path()  # not its root, if it is an editable install
+    version_file: str = ""  # in `python_dir`
     distribution: str = ""  # its name for pip
     gpu: str = ""  # "cuda" or "rocm", if it was built for one
     gpu_version: tuple[int, ...] = ()

@@ -97,6 +97,8 @@ def find_paddle(sites: Sequence[Path]) -> Paddle | None:
         name="paddle",
         version=facts["full_version"],
         root=root,
+        python_dir=root,
+        version_file="version/__init__.py",
         distribution=distribution or "paddlepaddle",
         gpu=gpu,
         gpu_version=versions.get(gpu, ()),

@@ -40,7 +40,6 @@ _HIPCC_DEFINES = ("CUDA_HAS_FP16=1", "HIP_ENABLE_WARP_SYNC_BUILTINS=1")
 @dataclass(frozen=True)
 class Torch(Framework):
     abi_defines: tuple[str, ...] = ()
-    python_dir: Path = Path()  # not its root, if it is an editable install
 
     def additions(self, name: str, extension: Extension, gpu: str) -> Additions:
         assert self.root
@@ -120,6 +119,7 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
         version=facts["__version__"],
         root=root,
         python_dir=source,
+        version_file="version.py",
         distribution="torch",
         gpu=gpu,
         gpu_version=Release.parse(facts.get("hip") or facts["cuda"]).numbers[:2] if gpu else (),

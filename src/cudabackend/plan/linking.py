@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..config.model import CompileKeys
@@ -17,16 +18,27 @@ from .compiling import Target
 from .devices import device_for
 from .steps import Compile, Link
 
+# For an editable install: where it puts a path of the wheel or, for None, other built libraries.
+Place = Callable[[str | None], Path]
+
 
 def _library_flag(name: str, file: Path | None) -> str:
     return f"-l:{file.name}" if file and file.suffix not in (".so", ".a") else f"-l{name}"
 
 
+def folders_in(flags: Sequence[str], root: Path) -> list[Path]:
+    """Wherever a link with these flags may find a shared library."""
+    words = [word.removeprefix("-L") for flag in flags for word in (flag, *re.split("[,=]", flag))]
+    paths = [Path(os.path.normpath(root / word)) for word in words if word and word[0] != "-"]
+    found = (path if os.path.isdir(path) else path.parent for path in filter(os.path.exists, paths))
+    return list(dict.fromkeys(found))
+
+
 class Linker:
-    def __init__(self, facts: Facts, shipped: Mapping[Path, str], editable: bool) -> None:
+    def __init__(self, facts: Facts, shipped: Mapping[Path, str], editable: Place | None) -> None:
         """`shipped` says where in the wheel the project's and the build's folders go."""
         self._facts = facts
-        self._shipped = shipped
+        self._shipped = {Path(os.path.normpath(path)): to for path, to in shipped.items()}
         self._editable = editable
 
     def steps(
@@ -37,7 +49,7 @@ class Linker:
         device = device_for(facts)
         relocatable = [step for step in compiles if device.rdc_flag in step.flags]
         names = list(keys.libraries)
-        folders = [facts.root / folder for folder in keys.library_dirs]
+        folders = [Path(os.path.normpath(facts.root / one)) for one in keys.library_dirs]
         for name in reversed(target.selected.dependencies):
             dependency = facts.config.dependencies[name]
             if dependency.header or dependency.cmake:
@@ -57,6 +69,9 @@ class Linker:
         flags += [flag for flag in own if flag.endswith((".a", ".o")) and not flag.startswith("-")]
         flags += [_library_flag(name, found[name]) for name in names]
         shared = [file.parent for file in files if file.suffix != ".a"]
+        # Flags may name a vendored library too, which then ships with its folder.
+        named = folders_in([*keys.library_dirs, *own], facts.root)
+        shared += [one for one in named if self._is_shipped(one) and any(one.glob("*.so*"))]
         for path in self._run_paths(library, shared):
             flags += ["-Xlinker", f"-rpath={path}"]
         if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags):
@@ -77,7 +92,10 @@ class Linker:
         here = os.path.dirname(library.wheel_path) or "."
         paths = []
         for folder in dict.fromkeys(folders):
-            if self._editable and not is_temporary(folder) and folder.name != "stubs":
+            if self._editable and folder.is_relative_to(self._facts.build_dir):
+                # The install has its own copies, which other builds and `clean` leave alone.
+                paths.append(str(self._editable(self._once_installed(folder))))
+            elif self._editable and not is_temporary(folder) and folder.name != "stubs":
                 paths.append(str(folder))
             elif (installed := self._once_installed(folder)) is None:
                 continue
@@ -89,7 +107,10 @@ class Linker:
                 around = os.path.join(os.path.relpath(".", here), installed)
                 steps = os.path.relpath(installed, here) if inside else os.path.normpath(around)
                 paths.append("$ORIGIN" if steps == "." else f"$ORIGIN/{steps}")
-        return paths
+        return list(dict.fromkeys(paths))
+
+    def _is_shipped(self, folder: Path) -> bool:
+        return not self._shipped.keys().isdisjoint((folder, *folder.parents))
 
     def _once_installed(self, folder: Path) -> str | None:
         """The folder's path from site-packages, if it is part of this wheel or of another."""

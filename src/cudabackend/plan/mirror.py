@@ -11,32 +11,31 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
-from .. import files
 from ..config import globs
 from ..config.model import CompileKeys
 from ..facts import Facts
+from .includes import NAME, reached
 from .steps import Translation
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*", re.MULTILINE)
-# Any name in any directive: it may be included through a macro, or probed for.
-_NAME = re.compile(r'"([^"\n]+)"|<([^<>\n]+)>')
 
 
 @cache
 def _names_in(text: str) -> list[tuple[str, str]]:
-    return _NAME.findall("\n".join(_DIRECTIVE.findall(text)))
+    """Any name in any directive: it may be included through a macro, or probed for."""
+    return NAME.findall("\n".join(_DIRECTIVE.findall(text)))
 
 
 class Mirror:
     def __init__(self, name: str, sources: Mapping[str, CompileKeys], facts: Facts) -> None:
         self._facts = facts
         self._folder = facts.build_dir / "hipified" / name
-        reached = {
+        used = {
             path: keys
             for keys in dict.fromkeys(sources.values())
             for path in self._reached([s for s in sources if sources[s] == keys], keys)
         }
-        own = [path for path in reached if not Path(path).is_relative_to(facts.build_dir)]
+        own = [path for path in used if not Path(path).is_relative_to(facts.build_dir)]
         self._base = os.path.commonpath([facts.root, *own])
         self._sources = set(sources)
         self.translations = [
@@ -46,7 +45,7 @@ class Mirror:
                 is_verbatim=source.endswith(".hip")
                 or any(globs.matches(facts.root, source, p) for p in keys.hipify_exclude),
             )
-            for path, keys in sorted(reached.items())
+            for path, keys in sorted(used.items())
         ]
 
     def source(self, source: str) -> str:
@@ -78,17 +77,6 @@ class Mirror:
         ]
 
     def _reached(self, sources: list[str], keys: CompileKeys) -> Iterator[str]:
-        folders = self._own_dirs(keys)
-        defined = _NAME.findall(" ".join(keys.defines))
-        pending = list(map(self._absolute, sources))
-        seen = set(pending)
-        while pending:
-            path = pending.pop()
-            yield path
-            for quoted, angled in (*_names_in(files.read_text(path)), *defined):
-                searched = [os.path.dirname(path), *folders] if quoted else folders
-                # Every match, for the sake of #include_next.
-                for found in (os.path.normpath(f"{f}/{quoted or angled}") for f in searched):
-                    if found not in seen and os.path.isfile(found):
-                        seen.add(found)
-                        pending.append(found)
+        defined = NAME.findall(" ".join(keys.defines))
+        paths, folders = map(self._absolute, sources), self._own_dirs(keys)
+        return reached(paths, folders, lambda text: (*_names_in(text), *defined))

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ..config import globs
 from ..config.conditions import Release
-from ..config.model import CompileKeys, Override
+from ..config.model import CompileKeys, Extension, Override
 from ..facts import Facts
 from ..frameworks import Library
 from ..messages import BuildError, ConfigError
 from .compiling import Compiler, Target, language_of
 from .flags import architecture_flags
-from .linking import Linker
+from .linking import Linker, Place
 from .mirror import Mirror
 from .selection import Selected, merge, tables_for
 from .steps import DEVICE_LANGUAGES, Compile, Link, Plan
@@ -25,7 +25,7 @@ def make_plan(
     selected: Sequence[Selected],
     skipped: dict[str, str],
     shipped: Mapping[Path, str],
-    editable: bool,
+    editable: Place | None,
 ) -> Plan:
     notes: list[str] = []
     problems: list[str] = []
@@ -71,7 +71,7 @@ def _sources(
     place = f'tool.cudabackend.extensions."{selected.name}"'
     found: list[str] = []
     for pattern in keys.sources:
-        matched = globs.find(facts.root, pattern)
+        matched = [path for path in globs.find(facts.root, pattern) if path not in facts.placed]
         if not matched:
             hint = (
                 f"name its files, as in '{pattern.rstrip('/')}/*.cpp'"
@@ -117,21 +117,22 @@ def _target(
     if on_gpu and facts.gpu == "rocm" and facts.framework.translates(set(languages.values())):
         others = {source: keys for source, keys in sources.items() if languages[source] != "hip"}
         mirror = Mirror(name, others, facts)
-    python_abi = extension.python_abi
-    if python_abi not in ("", "none"):
-        if facts.python.free_threaded:
-            notes.append(
-                f"{name}: a free-threaded Python has no abi3, "
-                "so this wheel is for this version alone"
-            )
-            python_abi = ""
-        elif Release(facts.python.version) < python_abi:
-            raise BuildError(
-                f'{name} has python-abi = "{python_abi}", '
-                f"so build it with Python {python_abi} or later"
-            )
+    python_abi = python_abi_of(extension, facts)
+    if python_abi != extension.python_abi:
+        notes.append(
+            f"{name}: a free-threaded Python has no abi3, so this wheel is for this version alone"
+        )
+    elif python_abi not in ("", "none") and Release(facts.python.version) < python_abi:
+        raise BuildError(
+            f'{name} has python-abi = "{python_abi}", so build it with Python {python_abi} or later'
+        )
     additions = facts.framework.additions(name, extension, facts.gpu if on_gpu else "")
     return Target(selected, on_gpu, python_abi, additions, mirror)
+
+
+def python_abi_of(extension: Extension, facts: Facts) -> str:
+    is_impossible = facts.python.free_threaded and extension.python_abi != "none"
+    return "" if is_impossible else extension.python_abi
 
 
 def _needs_gpu(selected: Selected, languages: dict[str, str], facts: Facts) -> bool:

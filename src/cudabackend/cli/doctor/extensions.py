@@ -13,10 +13,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ... import files
-from ...dist.editable import installed
+from ...dist.editable import installed, is_outdated
 from ...facts import Facts
 from ...frameworks import Framework
 from ...messages import BuildError, amount
+from ...shipped.editable_hook import problem_in
 from ...shipped.rebuild_command import rebuild_command
 from ...shipped.torch_check import fits
 from ...toolchains.elf import read_library
@@ -56,10 +57,12 @@ def check_extensions(facts: Facts) -> Iterator[Check]:
 def _recorded_mismatch(dist_info: Path, framework: Framework) -> str | None:
     """None if it has no record of this framework, and empty if it fits."""
     try:
-        record = json.loads(_latest_record(dist_info))
+        record = json.loads(files.read(dist_info / _RECORD))
         built, extensions = record["framework"], record["extensions"].values()
         if built["name"] != framework.name:
             return None
+        if root := _editable_root(dist_info):  # it may have been rebuilt since it was made
+            return problem_in(root)
         gpu = _gpu_in({framework.gpu: dotted(framework.gpu_version)})
         for one in extensions:
             its_gpu = _gpu_in(built) if one["gpu"] else ""
@@ -97,18 +100,11 @@ def _mismatch_by_symbols(dist_info: Path, facts: Facts) -> str | None:
     )
 
 
-def _source_folder(dist_info: Path) -> tuple[Path | None, bool]:
-    """The folder that it was installed from, if any, and whether as an editable (PEP 610)."""
+def _editable_root(dist_info: Path) -> str | None:
+    """The project's folder, if this is one of our editable installs (PEP 610)."""
     try:
-        origin = json.loads(files.read(dist_info / "direct_url.json"))
-        return Path(unquote(urlsplit(origin["url"]).path)), bool(origin["dir_info"].get("editable"))
+        url = json.loads(files.read(dist_info / "direct_url.json"))["url"]
+        install = installed(Path(unquote(urlsplit(url).path)).resolve())
     except (ValueError, LookupError, TypeError, AttributeError):
-        return None, False
-
-
-def _latest_record(dist_info: Path) -> bytes:
-    """An editable install may have been rebuilt since it was made."""
-    folder, is_editable = _source_folder(dist_info)
-    install = installed(folder.resolve()) if folder and is_editable else None
-    rebuilt = files.read(Path(install["folder"], _RECORD)) if install else b""
-    return rebuilt or files.read(dist_info / _RECORD)
+        return None
+    return install["root"] if install and not is_outdated(install) else None

@@ -40,6 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
     with redirect_stdout(sys.stderr):
         if notes and not arguments.json:
             say(f"{_ABOVE_NOTES}{bullets(map(_line_for, notes))}")
+        if name := migration.check_module:
+            say(
+                f'to have another torch explained on import, add check-module = "{name}" to '
+                f"[tool.cudabackend], and import {name} before the extensions"
+            )
         say(
             f"wrote {path}; the build no longer reads setup.py, setup.cfg or MANIFEST.in"
             if arguments.write

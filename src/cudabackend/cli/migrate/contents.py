@@ -6,18 +6,16 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ...dist.contents import find_packages, shipped_folders, wheel_contents
-from ...dist.metadata import archive_stem
+from ...dist.contents import WheelFiles, shipped_folders
+from ...dist.packages import find_packages
 from ...dist.tree import Tree
 from ...facts import Facts
 from .keys import Keys
-from .patterns import ignore_patterns
-from .recording import Note, Recording
+from .patterns import exact_pattern, ignore_patterns
+from .recording import Recording
 
 
-def file_keys(
-    recording: Recording, compiled: set[str], load: Callable[[Keys], Facts], notes: list[Note]
-) -> Keys:
+def file_keys(recording: Recording, compiled: set[str], load: Callable[[Keys], Facts]) -> Keys:
     """`load` gives the facts of the project with these further keys."""
     plain = load({})
     root = plain.root
@@ -32,27 +30,29 @@ def file_keys(
     keys: Keys = {}
     if {root / package for package in packages} != find_packages(plain).keys():
         keys["packages"] = packages
-    facts = load({**keys, "wheel": {"map": mapped}})
-    shipped = {
-        os.path.relpath(source, root): target
-        for target, source in wheel_contents(facts, shipped_folders(facts, []), compiled).items()
-        if isinstance(source, Path)
-    }
-    on_disk = {
-        name
-        for top in tops
-        if (root / top).is_dir()
-        for name in Tree(root).walk(top, gitignore=False, defaults=False)
-        if "__pycache__" not in name
-    }
+
+    def shipped_with(include: list[str]) -> dict[str, str]:
+        facts = load({**keys, "wheel": {"map": mapped, "include": include}})
+        chosen = WheelFiles(facts, shipped_folders(facts, []), compiled).chosen
+        return {source: target for target, source in chosen.items()}
+
+    shipped, tree = shipped_with([]), Tree(plain)
+    on_disk = {name for top in tops for name, _ in tree.walk(top, "__pycache__".__ne__)}
     missing = {source for source, target in wanted.items() if shipped.get(source) != target}
     included = {name for name in missing & on_disk if not name.startswith("../")}
+    include = ignore_patterns(included, on_disk - included, tops)
+    if include:  # a wildcard passes over hidden files, and over ignored ones beside tracked ones
+        include += map(exact_pattern, sorted(included - shipped_with(include).keys()))
     wheel = {
-        "include": ignore_patterns(included, on_disk - wanted.keys(), tops),
+        "include": include,
         "exclude": ignore_patterns(shipped.keys() - wanted.keys(), [*wanted, *wanted.values()], []),
         "map": mapped
         | {source: wanted[source] for source in sorted(missing - included)}
-        | _outside_packages(recording, facts, notes),
+        | {
+            source: f".data/{target}"
+            for source, target in recording.data_files.items()
+            if (root / source).is_file()
+        },
     }
     return keys | {"wheel": {name: value for name, value in wheel.items() if value}}
 
@@ -77,23 +77,3 @@ def _tops(recording: Recording, wanted: dict[str, str]) -> dict[str, str]:
         if source.name:  # a package in the project's own folder goes file by file
             tops[str(source)] = target.replace(".", "/")
     return tops
-
-
-def _outside_packages(recording: Recording, facts: Facts, notes: list[Note]) -> dict[str, str]:
-    """Scripts and data files go into a folder that the wheel format names after the version."""
-    if not recording.data_files:
-        return {}
-    folder = f"{archive_stem(facts)}.data"
-    lines = recording.keyword_lines
-    message = f"scripts and data_files go to {folder} in wheel.map; change it with the version"
-    notes.append(Note(message, lines.get("scripts") or lines.get("data_files", 0)))
-    notes += [
-        Note(f"{source} is installed as it is, so make it executable", lines.get("scripts", 0))
-        for source, target in recording.data_files.items()
-        if target.startswith("scripts/") and not os.access(facts.root / source, os.X_OK)
-    ]
-    return {
-        source: f"{folder}/{target}"
-        for source, target in recording.data_files.items()
-        if (facts.root / source).is_file()
-    }

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
 
 from ... import files
 from ...config.project import load_project, read_document, table_in
+from ...dist.packages import find_packages
 from ...facts import Facts
 from ...messages import BuildError, ConfigError
 from ...toolchains.programs import Environment
@@ -28,6 +30,7 @@ from .runs import run_on_each_machine
 class Migration:
     text: str
     notes: list[Note]
+    check_module: str  # one to suggest, if the project uses torch
 
 
 def stated_project(root: Path) -> Keys | None:
@@ -40,6 +43,23 @@ def stated_project(root: Path) -> Keys | None:
             f"{root / 'pyproject.toml'} already has [tool.cudabackend]; "
             "to migrate again, go back to the file as it was before"
         )
+    system, project = document.get("build-system", {}), document.get("project", {})
+    for key, value, kind in (
+        ("build-system", system, dict),
+        ("project", project, dict),
+        ("build-system.requires", isinstance(system, dict) and system.get("requires", []), list),
+    ):
+        if not isinstance(value, kind):
+            raise BuildError(
+                f"in pyproject.toml, {key} must be a {'table' if kind is dict else 'list'}"
+            )
+    text = files.read_text(root / "pyproject.toml")
+    for key in ("tool", "project"):
+        if isinstance(tomlkit.parse(text).get(key), InlineTable):
+            raise BuildError(
+                f"in pyproject.toml, nothing can be added to {key} = {{ ... }}; "
+                f"write it as a table, under [{key}]"
+            )
     return document.get("project")
 
 
@@ -61,9 +81,12 @@ def migrate(root: Path, stated: Keys | None, environment: Environment) -> Migrat
     def load(more: Keys) -> Facts:
         return _load(root, new_text(old, project, table | more))
 
-    table |= file_keys(recording, compiled, load, notes)
-    load({})
-    return Migration(new_text(old, project, table), notes)
+    table |= file_keys(recording, compiled, load)
+    facts, check_module = load({}), ""
+    if facts.config.framework == "torch" and facts.config.extensions:
+        folders = [target for path, target in find_packages(facts).items() if path.is_dir()]
+        check_module = f"{folders[0]}._check".replace("/", ".") if folders else "_check_torch"
+    return Migration(new_text(old, project, table), notes, check_module)
 
 
 def _load(root: Path, text: str) -> Facts:

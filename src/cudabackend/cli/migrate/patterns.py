@@ -55,14 +55,14 @@ def _matching(name: str) -> Iterator[str]:
         for folder in reversed(path.parents[:-1]):
             yield f"{_escaped(str(folder))}/**/*{suffix}"
         yield f"{_escaped(str(path.parent))}/*{suffix}"
-    yield _anchored(name)
+    yield exact_pattern(name)
 
 
 def _folders(path: PurePosixPath) -> Iterator[str]:
-    return (f"{_anchored(str(folder))}/" for folder in reversed(path.parents[:-1]))
+    return (f"{exact_pattern(str(folder))}/" for folder in reversed(path.parents[:-1]))
 
 
-def _anchored(name: str) -> str:
+def exact_pattern(name: str) -> str:
     return _escaped(name) if "/" in name else f"/{_escaped(name)}"
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import filecmp
+import os
 import pickle
 import subprocess
 import sys
@@ -12,7 +14,6 @@ from ...messages import BuildError
 from ...toolchains.programs import Environment
 from . import machines
 from .recording import Gpu, Note, Recording, Request
-from .scratch import changed_files, copy_project
 
 _LINES_OF_OUTPUT = 10
 _FILES_NAMED = 3
@@ -29,7 +30,7 @@ class SetupFailed(BuildError):
 
 def run_setup(root: Path, gpu: Gpu | None, environment: Environment, scratch: Path) -> Recording:
     mirror = scratch / "mirror"
-    copy = copy_project(root, mirror)
+    copy = mirror / root.relative_to("/")
     request = Request(str(mirror), str(copy), gpu, str(scratch / "answer"))
     files.write(scratch / "request", pickle.dumps(request))
     with open(scratch / "output", "wb") as output:
@@ -47,8 +48,25 @@ def run_setup(root: Path, gpu: Gpu | None, environment: Environment, scratch: Pa
         last = files.read_text(scratch / "output").strip().splitlines()[-_LINES_OF_OUTPUT:]
         shown = "\n  ".join(["\nIts last output was:", *last]) if last else ""
         raise SetupFailed(f"{recording.failure}{shown}".replace(str(mirror), ""))
-    recording.notes += _written_files(changed_files(root, copy), recording)
+    recording.notes += _written_files(_changed_files(root, copy), recording)
     return recording
+
+
+def _changed_files(root: Path, copy: Path) -> list[str]:
+    """Those that setup.py made or altered."""
+    names = [
+        os.path.relpath(os.path.join(folder, name), copy)
+        for folder, _, names in os.walk(copy)
+        for name in names
+        if ".egg-info" not in folder and "/.git/" not in f"{folder}/"
+    ]
+    return sorted(
+        name
+        for name in names
+        if name not in ("pyproject.toml", "setup.cfg")
+        and (copy / name).is_file()
+        and not ((root / name).is_file() and filecmp.cmp(root / name, copy / name))
+    )
 
 
 def _written_files(names: list[str], recording: Recording) -> list[Note]:

@@ -8,11 +8,10 @@ import runpy
 import sys
 import traceback
 import warnings
-from pathlib import Path
 from typing import Any, NoReturn
 
 from ..recording import Recording, Request
-from .copy_on_write import CopyOnWrite
+from .mirror import Mirror
 from .watching import Watcher
 
 
@@ -46,12 +45,17 @@ def main(request_file: str) -> NoReturn:
         from .pretending import capture_setup, pretend
     except ImportError as error:
         finish(f"setup.py cannot be run: {error}; install setuptools for {sys.executable}")
+    try:
+        mirror = Mirror(request.mirror, request.root)
+    except OSError as error:
+        finish(f"the project cannot be copied: {error}")
     capture_setup(setup)
     pretend(recording, watcher)
     os.chdir(request.root)
     sys.path[0] = request.root
     sys.argv = [script, "bdist_wheel"]
-    CopyOnWrite(Path(request.mirror)).start()
+    os.environ["PWD"] = request.root
+    mirror.start()
     watcher.start()
     try:
         runpy.run_path(script, run_name="__main__")

@@ -16,7 +16,6 @@ from types import FrameType
 from typing import Any
 
 from ..recording import Note, Recording, reads_variable
-from .copy_on_write import WRITING
 
 _READING_GIT = (
     "describe|diff|diff-index|log|ls-files|rev-list|rev-parse|show|status|config --get"
@@ -133,7 +132,7 @@ class Watcher:
                 self._opened(path.removeprefix(self._inside), arguments[2])
 
     def _opened(self, name: str, flags: int) -> None:
-        if not flags & WRITING:
+        if not flags & (os.O_WRONLY | os.O_RDWR):
             self._recording.read.append(name)
         elif places := self.places():
             self._recording.written[name] = places[0]
