@@ -40,6 +40,13 @@ def test_the_install_needs_no_build_folder_and_nothing_is_rebuilt_unasked(plain)
     assert "-m cudabackend build" in installed.fails(ANSWER)
 
 
+def test_the_hook_imports_nothing_while_it_holds_pythons_import_lock(plain):
+    """A thread that was importing the same module would deadlock with it."""
+    plain.change(framework="torch", gpu="none")
+    code = "import sys; before = set(sys.modules); import plain; print(*sorted(sys.modules.keys() - before))"
+    assert Installed(plain, {"editable-rebuild": "true"}).prints(code) == "plain plain._core"
+
+
 def test_only_files_that_we_wrote_are_replaced_or_removed(plain):
     before = sources(plain)
     plain.write("note.in", "{project.name}")
@@ -107,6 +114,11 @@ def test_a_cmake_library_is_the_installs_own(fixture, install):
     installed = Installed(project, THIN_VERSION="2.0")
     wheel = project.build({"options.base": "5"})
     assert ("libengine.so, which is not in the wheel" in wheel.output) == (not install)
+    project.change(library_dirs=["thin/lib"])  # where the install has its copy
+    installed.run("build", "-C", "options.base=1")
+    assert installed.prints("import thin; print(thin.value())") == "3"
+    installed.run("build")
+    project.build({"options.base": "5"})
     installed.run("clean")
     assert installed.prints("import thin; print(thin.value(), thin.__version__)") == "42 2.0"
 

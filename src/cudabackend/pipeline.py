@@ -20,13 +20,13 @@ from .dist.contents import WheelFiles, shipped_folders
 from .dist.layout import Layout
 from .facts import Facts, requirements
 from .facts.framework import NoFramework
-from .facts.git import require_submodules
 from .messages import EXPECTED_ERRORS, BuildError, last_words, say, warn
 from .plan.planner import make_plan, python_abi_of
 from .plan.selection import Selected, select
 from .plan.steps import Plan
 from .plan.summary import summary
 from .shipped.editable_hook import BUILDING
+from .toolchains.git import require_submodules
 from .toolchains.python import require_supported_platform
 from .toolchains.toolkit import NoToolkit
 

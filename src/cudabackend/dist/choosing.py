@@ -47,7 +47,7 @@ def included(tree: Tree, lines: Sequence[str], key: str, within: Iterable[str]) 
         found = _matches(tree, pattern, within, exceptions)
         # One that the pattern names outright is meant, whatever git keeps beside it.
         named = [path for path in found if posixpath.basename(path) == pattern.literals[-1]]
-        chosen += named or meant(tree, found, bool)
+        chosen += named + meant(tree, found, bool)
         if not found:
             warn(f"{key}: '{pattern.text}' matches no file that may be shipped")
     return chosen

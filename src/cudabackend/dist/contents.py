@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 from collections.abc import Container, Iterable
@@ -57,7 +56,7 @@ class WheelFiles:
         self.chosen: dict[str, str] = {}  # the path from the root, by path in the wheel
         self.unshipped: list[Path] = []  # the project's libraries that are linked, but not in it
         self._facts, self._tree = facts, Tree(facts)
-        self._homes = {globs.from_root(facts.root, path): to for path, to in shipped.items()}
+        self._homes = homes_of(shipped, facts)
         self._excluded = Patterns(facts.config.wheel.exclude, f"{_KEY}.exclude")
         self._templates = {globs.from_root(facts.root, t) for t in facts.config.templates.values()}
         packages = find_packages(facts)
@@ -80,7 +79,7 @@ class WheelFiles:
         for path in choosing.included(
             self._tree, facts.config.wheel.include, f"{_KEY}.include", within
         ):
-            self._add(path, self._target_of(path) or path)
+            self._add(path, target_of(path, self._homes) or path)
 
     def _add(self, path: str, target: str) -> None:
         target = posixpath.normpath(target)
@@ -92,15 +91,8 @@ class WheelFiles:
             path in self._templates
             or self._excluded.cover(path)
             or self._excluded.cover(target)
-            or (path not in self._homes and is_old_build(target, self._facts))
+            or is_old_build(path, target, self._facts)
         )
-
-    def _target_of(self, path: str) -> str | None:
-        """Where a file goes with the nearest shipped folder around it."""
-        for home in PurePosixPath(path).parents:
-            if str(home) in self._homes:
-                return PurePosixPath(self._homes[str(home)], os.path.relpath(path, home)).as_posix()
-        return None
 
     def contents(self) -> Contents:
         facts = self._facts
@@ -117,7 +109,7 @@ class WheelFiles:
         """Libraries that the extensions need. Each ships if its folder does, even if ignored."""
         root, before = self._facts.root, set(self.chosen)
         for path in paths:
-            if target := self._target_of(path):
+            if target := target_of(path, self._homes):
                 self._add(path, target)
             elif path not in self._homes:
                 self.unshipped.append(root / path)
@@ -125,7 +117,7 @@ class WheelFiles:
 
     def warn_of_omitted(self, contents: Contents) -> None:
         def is_unwanted(path: str) -> bool:
-            target = self._target_of(path) or path
+            target = target_of(path, self._homes) or path
             return target in contents or self._is_unwanted(path, target)
 
         choosing.warn_of_omitted(self._tree, self.chosen.values(), is_unwanted, _KEY)
@@ -138,12 +130,26 @@ class WheelFiles:
                 )
 
 
-def is_old_build(path: str, facts: Facts) -> bool:
-    """Whether it is named like an extension's library, which it could hide from Python."""
-    if not path.endswith(".so"):
+def homes_of(shipped: dict[Path, str], facts: Facts) -> dict[str, str]:
+    return {globs.from_root(facts.root, path): target for path, target in shipped.items()}
+
+
+def target_of(path: str, homes: dict[str, str]) -> str | None:
+    """Where in the wheel a file goes with the nearest shipped folder around it."""
+    for home in PurePosixPath(path).parents:
+        if str(home) in homes:
+            return str(homes[str(home)] / PurePosixPath(path).relative_to(home))
+    return None
+
+
+def is_old_build(path: str, target: str, facts: Facts) -> bool:
+    """Whether it could hide an extension's library from Python. One that a key names is meant."""
+    if not target.endswith(".so"):
         return False
-    module = re.sub(r"(?:\.cpython-[\w-]+|\.abi3|_pd_)?\.so$", "", path).replace("/", ".")
-    return any(module.removeprefix("src.") == name for name in facts.config.extensions)
+    config = facts.config
+    named = (*config.wheel.map, *config.wheel.include, *config.sdist.include)
+    module = re.sub(r"(?:\.cpython-[\w-]+|\.abi3|_pd_)?\.so$", "", target).replace("/", ".")
+    return module in config.extensions and path not in (name.lstrip("/") for name in named)
 
 
 def _filled(template: str, facts: Facts) -> bytes:

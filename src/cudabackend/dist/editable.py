@@ -11,6 +11,7 @@ from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from .. import files
 from ..config.project import underscored
 from ..config.settings import Given, setting_variables
 from ..facts import Facts
@@ -74,6 +75,7 @@ class Editable:
             if library.wheel_path in names:
                 hiding |= set(map(place, names[: names.index(library.wheel_path)]))
         placed = PlacedFiles(facts.root)  # as it is now, under the lock
+        files.write_if_changed(placed.folder / ".gitignore", b"*\n")
         placed.require_ours(hiding)
         stale = [] if facts.config.only else placed.paths(for_this_python=True)
         wanted = {path: (content, origin_of(content)) for path, content in copies.items()}
@@ -153,7 +155,7 @@ def _origin(libraries: Sequence[Library], facts: Facts) -> Origin:
     """What the hook compares with the environment that imports."""
     origin: dict[str, Any] = {}
     if not all(one.python_abi for one in libraries):
-        origin["python"] = editable_hook.python_tag()
+        origin["python"] = editable_hook.PYTHON_TAG
     framework = facts.framework
     if framework.version_file:
         folder = framework.python_dir

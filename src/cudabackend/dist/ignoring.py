@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import files
-from ..facts.git import ask_git, has_repository, top_of_checkout
+from ..toolchains.git import ask_git, has_repository, top_of_checkout
 from .patterns import Patterns
 
 Rules = tuple[tuple[str, Patterns], ...]  # each with the folder that it starts from, nearest first

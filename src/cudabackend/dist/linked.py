@@ -38,10 +38,16 @@ def linked_from_project(plan: Plan, shipped: Iterable[Path], facts: Facts) -> li
     def is_own(folder: Path) -> bool:
         inside = [one for one in (folder, *folder.parents) if one.is_relative_to(facts.root)]
         is_source = bool(inside) and not any(map(globs.is_generated, inside))
-        return is_source or any(map(folder.is_relative_to, homes))
+        # A stub of the driver serves the link alone. Shipped, it would hide the real one.
+        return folder.name != "stubs" and (is_source or any(map(folder.is_relative_to, homes)))
 
     own = {link.output: folders_in(link.flags, facts.root) for link in plan.links}
     found = (
         needed_libraries([one.file], [*filter(is_own, own[one.file])]) for one in plan.libraries
     )
-    return [globs.from_root(facts.root, path) for paths in found for path in paths]
+    return [
+        globs.from_root(facts.root, path)
+        for paths in found
+        for path in paths
+        if path not in facts.placed
+    ]

@@ -12,13 +12,14 @@ from ..config import globs
 from ..config.model import CompileKeys
 from ..facts import Facts
 from ..messages import BuildError
-from ..plan.compiling import HEADER_SUFFIXES
+from ..plan.compiling import HEADER_SUFFIXES, LANGUAGES
 from ..plan.includes import NAME, reached
 from . import choosing
 from .linked import needed_libraries
 from .packages import find_packages
 from .tree import SHARED_LIBRARY, Tree
 
+_BUILD_INPUTS = (*LANGUAGES, *HEADER_SUFFIXES, ".cmake", "CMakeLists.txt")
 _INCLUDE = re.compile(rf"#[ \t]*(?:include(?:_next)?|embed)[ \t]*(?:{NAME.pattern})")
 # Flags are searched as one text, with a flag on each line.
 _FOLDER_FLAG = re.compile(
@@ -31,38 +32,41 @@ _OPTION = re.compile(r"\{options\.[\w-]+\}")
 
 def needed_files(tree: Tree) -> Iterator[str]:
     """From the root. Raises if one is outside the project."""
+    yield from _for_compilers(tree)
     facts, config = tree.facts, tree.facts.config
-    tables = [table for _, table in config.key_sets()]
-    flags = [flag for table in tables for flag in _flags(table)]
-    words = [w.lstrip("@") for f in flags if f[:2] != "-D" for w in (f, *re.split("[=,]", f))]
-    words += [word for dependency in config.dependencies.values() for word in dependency.run]
-    sources = _found([pattern for table in tables for pattern in table.sources], facts)
-    inputs = _found([text for one in config.dependencies.values() for text in one.inputs], facts)
-    named = _inside(words, facts, only_files=True)
-    yield from (*sources, *inputs, *named, *_inside(_named_files(facts), facts, only_files=True))
-
-    flagged = _FOLDER_FLAG.findall("\n".join(flags))
-    include_dirs = _inside([*flagged, *(d for table in tables for d in table.include_dirs)], facts)
-    yield from _headers(
-        tree, [*sources, *(p for p in named if p.endswith(HEADER_SUFFIXES))], include_dirs
-    )
-    library_dirs = _inside([*flagged, *(d for table in tables for d in table.library_dirs)], facts)
-    libraries = [name for table in tables for name in table.libraries]
-    libraries += _LIBRARY_FLAG.findall("\n".join(flags))
-    yield from _libraries(libraries, library_dirs, named, facts)
-
-    cmake_folders = [dependency.cmake for dependency in config.dependencies.values()]
-    for folder in _inside([*config.submodules, *cmake_folders], facts):
-        yield from choosing.meant(tree, dict(tree.walk(folder)), lambda _: False)
+    dependencies = config.dependencies.values()
+    words = [word for dependency in dependencies for word in dependency.run]
+    yield from _inside([*_named_files(facts), *words], facts, only_files=True)
+    yield from _found([pattern for one in dependencies for pattern in one.inputs], facts)
+    for folder in _inside([*config.submodules, *(one.cmake for one in dependencies)], facts):
+        found = dict(tree.walk(folder, SHARED_LIBRARY.fullmatch))
+        yield from choosing.meant(tree, found, lambda path: path.endswith(_BUILD_INPUTS))
     packages = _inside([os.path.relpath(path, facts.root) for path in find_packages(facts)], facts)
     mapped = _inside(config.wheel.map, facts)
     for paths, choose in (packages, choosing.in_package), (mapped, choosing.in_mapped_folder):
         for path in paths:
             yield from [path] if (facts.root / path).is_file() else choose(tree, path)
-    key = "tool.cudabackend.wheel.include"
-    yield from _inside(
-        choosing.included(tree, config.wheel.include, key, [*packages, *mapped]), facts
-    )
+    key, within = "tool.cudabackend.wheel.include", [*packages, *mapped]
+    yield from _inside(choosing.included(tree, config.wheel.include, key, within), facts)
+
+
+def _for_compilers(tree: Tree) -> Iterator[str]:
+    facts = tree.facts
+    tables = [table for _, table in facts.config.key_sets()]
+    sources = _found([pattern for table in tables for pattern in table.sources], facts)
+    flags = [flag for table in tables for flag in _flags(table)]
+    # Any word of a flag may be a file: a forced header, a version script, an archive.
+    words = [w.lstrip("@") for f in flags if f[:2] != "-D" for w in (f, *re.split("[=,]", f))]
+    named = _inside(words, facts, only_files=True)
+    yield from (*sources, *named)
+    flagged = _FOLDER_FLAG.findall("\n".join(flags))
+    include_dirs = _inside([*flagged, *(d for table in tables for d in table.include_dirs)], facts)
+    forced = [path for path in named if path.endswith(HEADER_SUFFIXES)]
+    yield from _headers(tree, [*sources, *forced], include_dirs)
+    library_dirs = _inside([*flagged, *(d for table in tables for d in table.library_dirs)], facts)
+    libraries = [name for table in tables for name in table.libraries]
+    libraries += _LIBRARY_FLAG.findall("\n".join(flags))
+    yield from _libraries(libraries, library_dirs, named, facts)
 
 
 def _flags(table: CompileKeys) -> tuple[str, ...]:

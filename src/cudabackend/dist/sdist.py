@@ -11,10 +11,11 @@ from ..config.checks import texts_with_placeholders
 from ..facts import Facts
 from . import choosing
 from .archive import Contents, archive_stem, archive_time, open_member, require_safe_names
-from .contents import is_old_build
+from .contents import homes_of, is_old_build, target_of
 from .deflating import Deflater
 from .metadata import core_metadata, license_files
 from .needed import needed_files
+from .packages import find_packages
 from .patterns import Patterns
 from .tree import Tree
 from .writers import GzipWriter
@@ -32,10 +33,11 @@ def _contents(facts: Facts, output: Path) -> Contents:
     excluded = Patterns(config.sdist.exclude, f"{_KEY}.exclude")
     not_in_wheel = Patterns(config.wheel.exclude, "tool.cudabackend.wheel.exclude")
 
+    homes = homes_of(find_packages(facts), facts)
+
     def is_unwanted(path: str) -> bool:
-        is_built = path in facts.placed or (
-            is_old_build(path, facts) and path not in config.wheel.map
-        )
+        target = target_of(path, homes) or path if path.endswith(".so") else path
+        is_built = path in facts.placed or is_old_build(path, target, facts)
         return is_built or excluded.cover(path)
 
     kept = ["pyproject.toml", *(path for path in paths if not is_unwanted(path))]

@@ -18,13 +18,13 @@ from ..frameworks import Framework
 from ..messages import BuildError
 from ..toolchains import libraries, resources
 from ..toolchains.cuda import NVCC_FLAG_VARIABLES, allows_any_host, find_toolkit
+from ..toolchains.git import commit_of
 from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
 from ..toolchains.programs import find_program
 from ..toolchains.python import Python, describe_python
 from ..toolchains.rocm import find_rocm
 from ..toolchains.toolkit import LABELS, NoToolkit, Toolkit, dotted
 from .framework import choose_framework
-from .git import commit_of
 from .placed import PlacedFiles
 
 LOCK_FILE = "cudabackend.lock"

@@ -117,7 +117,6 @@ class PlacedFiles:
         self._names = {os.path.basename(key) for key in self._files}
         digests = {name: known for name, known in self._digests.items() if os.path.exists(name)}
         record = {"files": self._files, "folders": sorted(self._folders), "digests": digests}
-        files.write_if_changed(self.folder / ".gitignore", b"*\n")
         files.write_if_changed(self._root / RECORD_FILE, json.dumps(record).encode())
 
 

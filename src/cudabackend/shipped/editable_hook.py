@@ -4,44 +4,36 @@ Python finds them by itself, through the path entries. This rebuilds them if tha
 and refuses libraries that another environment has put into the shared source tree.
 """
 
-from __future__ import annotations
-
+# All at the top: a finder runs under Python's import lock, where an import could deadlock.
+import json
 import os
+import shlex
+import subprocess
 import sys
-
-TYPE_CHECKING = False  # every start of Python imports this module, so it stays light
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from typing import Any
+import zlib
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from importlib.util import find_spec, spec_from_file_location
+from typing import Any
 
 INSTALL: dict[str, Any] = {}
+PYTHON_TAG = EXTENSION_SUFFIXES[0]
 RECORD_FILE = ".cudabackend-editable/record.json"
 BUILDING = "CUDABACKEND_REBUILDING"  # the projects whose builds started this process, one a line
-
-
-def python_tag() -> str:
-    from importlib.machinery import EXTENSION_SUFFIXES
-
-    return EXTENSION_SUFFIXES[0]
 
 
 def is_for_another_python(path: str, origin: Any) -> bool:
     """Whether its name keeps this Python from importing it, so that both can share the tree."""
     tag = origin.get("python")
-    return bool(tag) and tag != python_tag() and path.endswith(tag)
+    return bool(tag) and tag != PYTHON_TAG and path.endswith(tag)
 
 
 def checksum(path: str) -> int:
-    import zlib
-
     with open(path, "rb") as file:
         return zlib.crc32(file.read())
 
 
 def _has_another_framework(origin: Any) -> bool:
     """Judged by the file that states its version, as importing it would take seconds."""
-    from importlib.util import find_spec
-
     try:
         spec: Any = find_spec(origin["framework"])
         folder = os.path.realpath(os.path.dirname(spec.origin))
@@ -55,8 +47,6 @@ def _has_another_framework(origin: Any) -> bool:
 
 def problem_in(root: str) -> str:
     """Why this Python must not load what is now in the source tree; empty if it may."""
-    import json
-
     try:
         with open(os.path.join(root, RECORD_FILE), "rb") as file:
             recorded = json.load(file)["files"]
@@ -66,7 +56,7 @@ def problem_in(root: str) -> str:
         for origin in origins.values():
             if is_for_another_python(path, origin):
                 continue
-            if origin.get("python", python_tag()) != python_tag():
+            if origin.get("python", PYTHON_TAG) != PYTHON_TAG:
                 return f"has {path} from a build for another version of Python"
             if "framework" in origin and _has_another_framework(origin):
                 name = origin["framework"]
@@ -90,34 +80,26 @@ class Finder:
             _check(name)
         if name not in INSTALL["moved"]:
             return None
-        from importlib import machinery, util
-
         if INSTALL["moved"][name]:
             source, *folder = INSTALL["moved"][name]
-            return util.spec_from_file_location(
-                name, source, submodule_search_locations=folder or None
-            )
-        namespace = machinery.ModuleSpec(name, None, is_package=True)  # above a moved package
-        return machinery.PathFinder.find_spec(name, path) or namespace
+            return spec_from_file_location(name, source, submodule_search_locations=folder or None)
+        namespace = ModuleSpec(name, None, is_package=True)  # above a moved package
+        return PathFinder.find_spec(name, path) or namespace
 
 
 def _check(name: str) -> None:
     if problem := problem_in(INSTALL["root"]):
-        import shlex
-
-        command = shlex.join([sys.executable, "-m", "cudabackend", "build", INSTALL["root"]])
+        command = [sys.executable, "-m", "cudabackend", "build", INSTALL["root"]]
+        if "only" in INSTALL["settings"] or INSTALL["variables"].get("CUDABACKEND_ONLY"):
+            command += ["-C", "only=*"]  # the library may be one that the install leaves out
         raise ImportError(
             f"the editable install of {name} {problem}. "
-            f"With cudabackend installed, build it again:\n  {command}",
+            f"With cudabackend installed, build it again:\n  {shlex.join(command)}",
             name=name,
         )
 
 
 def _rebuild() -> None:
-    import importlib
-    import json
-    import subprocess
-
     others = {name: value for name, value in os.environ.items() if name not in INSTALL["variables"]}
     variables = {name: value for name, value in INSTALL["variables"].items() if value}
     result = subprocess.run(
@@ -130,7 +112,8 @@ def _rebuild() -> None:
     )
     if result.returncode:
         raise ImportError(f"rebuilding {INSTALL['root']} failed:\n{os.fsdecode(result.stdout)}")
-    importlib.invalidate_caches()
+    for path in INSTALL["paths"]:  # Python may have listed it before a library appeared
+        sys.path_importer_cache.pop(path, None)
 
 
 if INSTALL:

@@ -17,7 +17,7 @@ from typing import Any
 
 from .... import files
 from ....config.globs import is_generated
-from ....facts.git import ask_git
+from ....toolchains.git import ask_git
 
 _LARGE = 16 * 2**20
 _CHANGES = "os.chmod os.link os.mkdir os.remove os.rename os.rmdir os.truncate os.utime".split()

@@ -16,7 +16,7 @@ _warn_once = cache(warn)
 
 
 def has_repository(folder: str | Path) -> bool:
-    return os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.git/HEAD")
+    return os.path.exists(f"{folder}/.git")
 
 
 def top_of_checkout(folder: str | Path) -> Path | None:
@@ -34,9 +34,11 @@ def ask_git(folder: str | Path, *arguments: str, question: str = "") -> str | No
             capture_output=True,
             check=False,
         )
-        if result.returncode in (0, 1):
-            return os.fsdecode(result.stdout)
         reason = " ".join(os.fsdecode(result.stderr).split())
+        if result.returncode == 0 and reason:  # such as an ignore file that it cannot read
+            _warn_once(f"git says: {reason}")
+        if result.returncode == 0 or (result.returncode == 1 and not reason):
+            return os.fsdecode(result.stdout)
     except OSError as error:
         reason = f"it cannot be run ({error.strerror}); install it"
     _warn_once(
