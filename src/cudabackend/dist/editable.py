@@ -127,6 +127,7 @@ class Editable:
         facts = self._facts
         names = [name for group in setting_variables(facts.config).values() for name in group]
         names += filter(None, (one.root_env for one in facts.config.dependencies.values()))
+        names += filter(None, [facts.config.version.env] if facts.config.version else [])
         # A rebuild is for the same toolchain and options, whatever the importing process has set.
         variables = {
             name: "" if is_temporary(value := facts.environment.get(name, "")) else value
