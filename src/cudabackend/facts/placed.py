@@ -11,6 +11,7 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
@@ -29,22 +30,27 @@ class PlacedFiles:
         try:
             record = json.loads(files.read(root / RECORD_FILE) or b"{}")
             # By path from the root, then by digest. There are two while a file is being replaced.
-            self._files: dict[str, dict[str, Origin]] = dict(record.get("files", {}))
-            self._folders: set[str] = set(record.get("folders", ()))
-            self._digests: dict[str, list[str]] = dict(record.get("digests", {}))
+            self._files: dict[str, dict[str, Origin]] = {
+                key: {**origins} for key, origins in record.get("files", {}).items()
+            }
+            self._folders = set(map(str, record.get("folders", ())))
+            self._digests = {name: (*known,) for name, known in record.get("digests", {}).items()}
         except (ValueError, TypeError, AttributeError):
             raise BuildError(
                 f"{root / RECORD_FILE} is damaged; delete it and the built files among the "
                 "sources, and make the editable install again"
             ) from None
         self._names = {os.path.basename(key) for key in self._files}
+        self._folder_key = cache(lambda one: os.path.relpath(os.path.realpath(root / one), root))
 
     def __contains__(self, path: files.StrPath) -> bool:
         """A relative path starts from the root."""
         if os.path.basename(path) not in self._names:
             return False
         key = self._key(path)
-        return key in self._files and self._digest(self._root / key) in self._files[key]
+        return (
+            key in self._files and self._digest(os.path.join(self._root, key)) in self._files[key]
+        )
 
     def paths(self, for_this_python: bool = False) -> list[Path]:
         return [
@@ -64,13 +70,17 @@ class PlacedFiles:
         changed = [path for path in wanted if self._digest(path) != digests[path]]
         self.require_ours(changed)
         # A file of the user's that already has the right content stays the user's.
-        ours = dict.fromkeys([*changed, *filter(self.__contains__, wanted)])
-        entries = {self._key(path): {digests[path]: wanted[path][1]} for path in ours}
-        parents = {parent for path in changed for parent in path.parents}
+        keys = {path: self._key(path) for path in wanted}
+        ours = [*changed, *(p for p in wanted if digests[p] in self._files.get(keys[p], ()))]
+        entries = {keys[path]: {digests[path]: wanted[path][1]} for path in ours}
         self.remove(path for path in unwanted if self._key(path) not in entries)
-        self._folders |= {self._key(parent) for parent in parents if not parent.exists()}
-        # Recorded first, so that a kill leaves no file of ours that passes for the user's.
-        self._save({key: self._files.get(key, {}) | entry for key, entry in entries.items()})
+        if changed:
+            parents = {
+                above for one in {p.parent for p in changed} for above in (one, *one.parents)
+            }
+            self._folders |= {self._key(parent) for parent in parents if not parent.exists()}
+            # Recorded first, so that a kill leaves no file of ours that passes for the user's.
+            self._save({key: self._files.get(key, {}) | entry for key, entry in entries.items()})
         for path in changed:
             _write(path, wanted[path][0])
         self._save(entries)
@@ -93,27 +103,28 @@ class PlacedFiles:
                 self._folders.remove(key)
 
     def _key(self, path: files.StrPath) -> str:
-        folder, name = os.path.split(os.path.join(self._root, path))
-        return os.path.relpath(os.path.join(os.path.realpath(folder), name), self._root)
+        folder, name = os.path.split(path)
+        return os.path.join(self._folder_key(folder), name).removeprefix(f".{os.sep}")
 
-    def _digest(self, content: Path | bytes) -> str:
+    def _digest(self, content: files.StrPath | bytes) -> str:
         """Remembered by the file's state, since a library may have gigabytes."""
         if isinstance(content, bytes):
             return hashlib.sha256(content).hexdigest()
-        if not content.is_file():
+        if not os.path.isfile(name := os.fspath(content)):
             return ""
-        status, name = content.stat(), os.path.normpath(content)
+        status = os.stat(name)
         state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        if self._digests.get(name, [""])[0] != state:
+        if self._digests.get(name, ())[:1] != (state,):
             digest = hashlib.sha256()
-            with content.open("rb") as file:
+            with open(name, "rb") as file:
                 while chunk := file.read(2**20):
                     digest.update(chunk)
-            self._digests[name] = [state, digest.hexdigest()]
-        return self._digests[name][1]
+            self._digests[name] = (state, digest.hexdigest())
+        return str(self._digests[name][-1])
 
     def _save(self, entries: Mapping[str, dict[str, Origin]]) -> None:
-        self._files = {key: self._files[key] for key in self._files if key in self} | {**entries}
+        others = filter(self.__contains__, self._files.keys() - entries.keys())
+        self._files = {**{key: self._files[key] for key in sorted(others)}, **entries}
         self._names = {os.path.basename(key) for key in self._files}
         digests = {name: known for name, known in self._digests.items() if os.path.exists(name)}
         record = {"files": self._files, "folders": sorted(self._folders), "digests": digests}

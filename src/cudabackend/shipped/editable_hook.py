@@ -50,7 +50,7 @@ def problem_in(root: str) -> str:
     try:
         with open(os.path.join(root, RECORD_FILE), "rb") as file:
             recorded = json.load(file)["files"]
-    except (OSError, ValueError, LookupError):
+    except (OSError, ValueError, LookupError, TypeError):
         return "has lost its built files, or the record of them"
     for path, origins in recorded.items():
         for origin in origins.values():
