@@ -1,24 +1,28 @@
-"""File operations that several stages share."""
+"""File operations that several stages share. Every compile imports this, so it imports little."""
 
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 StrPath = str | os.PathLike[str]
 
 
-@contextmanager
-def replacing(path: StrPath) -> Iterator[str]:
-    """Yields a temporary name that becomes `path` on success, so `path` is never partial."""
-    temporary = f"{os.fspath(path)}.{os.urandom(4).hex()}.tmp"
-    try:
-        yield temporary
-        os.replace(temporary, path)
-    finally:
-        remove(temporary)
+class replacing:
+    """Gives a temporary name that becomes `path` on success, so `path` is never partial."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._path = path
+        self._temporary = f"{os.fspath(path)}.{os.urandom(4).hex()}.tmp"
+
+    def __enter__(self) -> str:
+        return self._temporary
+
+    def __exit__(self, error: object, *_: object) -> None:
+        try:
+            if not error:
+                os.replace(self._temporary, self._path)
+        finally:
+            remove(self._temporary)
 
 
 def write(path: StrPath, content: bytes) -> None:
@@ -42,17 +46,21 @@ def read(path: StrPath) -> bytes:
 
 
 def read_text(path: StrPath) -> str:
-    return read(path).decode("utf-8-sig", "surrogateescape")
+    return read(path).decode("utf-8", "surrogateescape").removeprefix("\ufeff")
 
 
 def remove(path: StrPath) -> None:
-    with suppress(FileNotFoundError):
+    try:  # noqa: SIM105
         os.unlink(path)
+    except FileNotFoundError:
+        pass
 
 
 def remove_tree(path: StrPath) -> None:
     """A file, a link, or a folder with all that is in it."""
     if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
         shutil.rmtree(path)
     else:
         remove(path)

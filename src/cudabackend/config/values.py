@@ -38,20 +38,20 @@ def switch(value: object) -> bool:
     raise ValueError(f"must be true or false (also 1, on, yes; 0, off, no), not {value!r}")
 
 
-def _count(value: object) -> int:
+def count(value: object) -> int:
     if re.fullmatch(r"\s*0*[1-9][0-9]{0,5}\s*", str(value)):
         return int(str(value))
     raise ValueError(f"must be a whole number from 1 up, not {value!r}")
 
 
-def _size(value: object) -> int:
+def size(value: object) -> int:
     found = re.fullmatch(
         r"\s*([0-9]{1,18}(?:\.[0-9]+)?)\s*([kmgt]?)(?:i?b)?\s*", str(value).lower()
     )
-    size = int(float(found[1]) * 2 ** _UNITS[found[2]]) if found else 0
-    if size < 1024:
+    number = int(float(found[1]) * 2 ** _UNITS[found[2]]) if found else 0
+    if number < 1024:
         raise ValueError(f"must be a size with its unit, such as 500M or 8G, not {value!r}")
-    return size
+    return number
 
 
 def _words(value: object) -> tuple[str, ...]:
@@ -95,8 +95,8 @@ _WORD = {"type": ["string", "number"]}
 Text = Annotated[str, Typed(text, "string", {"type": "string"})]
 Condition = Annotated[str, Typed(lambda value: _condition(value), "condition", {"type": "string"})]
 Switch = Annotated[bool, Typed(switch, "boolean", {"type": "boolean"})]
-Count = Annotated[int, Typed(_count, "integer", {"type": "integer", "minimum": 1})]
-Size = Annotated[int, Typed(_size, "size", {"type": ["string", "integer"]})]
+Count = Annotated[int, Typed(count, "integer", {"type": "integer", "minimum": 1})]
+Size = Annotated[int, Typed(size, "size", {"type": ["string", "integer"]})]
 Words = Annotated[
     tuple[str, ...],
     Typed(_words, "list or string", {"anyOf": [_WORD, {"type": "array", "items": _WORD}]}),

@@ -1,0 +1,1 @@
+"""AMD's hipcc, and the clang behind it."""

@@ -1,0 +1,79 @@
+"""`cudabackend-cc [OPTIONS] COMPILER ARGS...`: one compile, cached, trimmed and admitted by memory.
+
+It works from its command line and environment alone. A small compile should hardly notice it, so
+what it always needs imports no large module, not even `re` or `typing`; the rest is imported late.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from .. import system
+from ..compilers.invocation import Failed, NotACompile, read_invocation
+from .compiling import Compilation
+from .events import Events
+from .job import Job, Result, Workplace
+from .runner import Runner
+from .settings import USAGE, Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..compilers.invocation import Messages
+
+
+def start_command() -> list[str]:
+    """Starts the launcher with this Python, whatever is on PATH, and without reading the site."""
+    return [sys.executable, "-I", "-S", os.path.join(os.path.dirname(__file__), "__main__.py")]
+
+
+def main() -> int:
+    try:
+        settings, command = Settings.read(sys.argv[1:], os.environ)
+        if not command or command[0] in ("-h", "--help"):
+            print(USAGE, file=sys.stdout if command else sys.stderr)
+            return 0 if command else 2
+        if settings.directory:
+            os.chdir(settings.directory)
+        return _launch(settings, command)
+    except (OSError, ValueError) as error:
+        print(f"cudabackend-cc: error: {error}", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _launch(settings: Settings, command: list[str]) -> int:
+    started = time.time()
+    environment = {**os.environ, **settings.variables}
+    workplace = Workplace(settings, os.getcwd(), environment)
+    try:
+        invocation = read_invocation(command, workplace.prober, settings.verbatim)
+    except NotACompile:
+        os.environ.update(settings.variables)
+        system.become([*settings.launcher, *command])
+    events = Events(settings.events, invocation.output)
+    events.note(started=started, source=invocation.source)
+    runner = Runner(workplace, events)
+    try:
+        job = Job.of(invocation, workplace)
+        result = Compilation(job, runner).run() if job else _untouched(command, runner)
+    except Failed as failure:
+        _show(failure.messages)
+        events.note(finished=time.time(), how="failed")
+        return failure.status if failure.status > 0 else 128 - failure.status
+    why_not_cached = result.why_not_cached or (invocation.unknown and f"of {invocation.unknown}")
+    events.note(finished=time.time(), **result.outcome, why_not_cached=why_not_cached)
+    _show(result.messages)
+    return 0
+
+
+def _untouched(command: list[str], runner: Runner) -> Result:
+    """A compile that is not fully understood still waits its turn for memory."""
+    return runner.admitted(lambda: Result(runner.compile(command), [], "compiled"), None)
+
+
+def _show(messages: Messages) -> None:
+    for stream, data in messages:
+        (sys.stdout if stream == 1 else sys.stderr).buffer.write(data)
