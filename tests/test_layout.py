@@ -6,8 +6,9 @@ from importlib.util import resolve_name
 from support import CHECKOUT
 
 ORDER = """
-    shipped files console messages trim config toolchains frameworks facts plan execute dist
-    pipeline hooks compare cli __init__ __main__
+    shipped files system console messages trim config cache compilers launcher toolchains
+    frameworks facts plan execute graph dependencies build dist
+    pipeline hooks jit setuptools compare migrate cli __init__ __main__
 """.split()
 
 

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import CHECKOUT, KERNEL, Project, run, script, write
 
-from cudabackend.cli.migrate.patterns import ignore_patterns
 from cudabackend.config.project import tomllib
 from cudabackend.dist.patterns import Patterns
+from cudabackend.migrate.patterns import ignore_patterns
 
 IMPORTS = "import os, subprocess, sys\nfrom setuptools import Extension, find_packages, setup\n"
 TORCH_IMPORTS = (

@@ -10,9 +10,9 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ..compilers.advice import advice_for
 from ..console import console
 from ..messages import BuildError, say
-from .advice import advice_for
 
 _PR_SET_PDEATHSIG = 1
 _QUIET_SECONDS = 0.1

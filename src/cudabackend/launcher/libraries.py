@@ -38,7 +38,9 @@ def library_dirs(job: Job) -> list[str]:
     inputs, toolkit = job.workplace.inputs, job.toolchain.toolkit_dirs
     real = {inputs.real(folder) for folder in toolkit}
     found = [*job.package_dirs, *toolkit]
-    found += [f for f in job.search_dirs if "Python.h" in inputs.listing(f) or inputs.real(f) in real]
+    found += [
+        f for f in job.search_dirs if "Python.h" in inputs.listing(f) or inputs.real(f) in real
+    ]
     # gcc spells a system header's path in the shortest way.
     return list(dict.fromkeys([*found, *map(inputs.real, found)]))
 

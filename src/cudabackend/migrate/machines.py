@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ... import files
-from ...messages import BuildError
-from ...toolchains.cuda import find_toolkit
-from ...toolchains.programs import Environment
-from ...toolchains.python import describe_python
-from ...toolchains.toolkit import dotted
+from .. import files
+from ..messages import BuildError
+from ..toolchains.cuda import find_toolkit
+from ..toolchains.programs import Environment
+from ..toolchains.python import describe_python
+from ..toolchains.toolkit import dotted
 from .recording import CAPABILITY, Gpu
 
 _CUDA_VERSION = "13.0"

@@ -9,13 +9,13 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from ... import files
-from ...config.project import load_project, read_document, table_in
-from ...dist.packages import find_packages
-from ...facts import Facts
-from ...messages import BuildError, ConfigError
-from ...toolchains.programs import Environment
-from ...toolchains.python import describe_python
+from .. import files
+from ..config.project import load_project, read_document, table_in
+from ..dist.packages import find_packages
+from ..facts import Facts
+from ..messages import BuildError, ConfigError
+from ..toolchains.programs import Environment
+from ..toolchains.python import describe_python
 from .compile_table import compile_table
 from .contents import file_keys
 from .document import new_text

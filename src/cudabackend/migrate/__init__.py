@@ -11,8 +11,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from ... import files
-from ...messages import bullets, say
+from .. import files
+from ..messages import bullets, say
 from .recording import Note
 
 _ABOVE_NOTES = "not carried over (of each branch, the result holds the case that ran):"

@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ...dist.contents import WheelFiles, shipped_folders
-from ...dist.packages import find_packages
-from ...dist.tree import Tree
-from ...facts import Facts
+from ..dist.contents import WheelFiles, shipped_folders
+from ..dist.packages import find_packages
+from ..dist.tree import Tree
+from ..facts import Facts
 from .keys import Keys
 from .patterns import exact_pattern, ignore_patterns
 from .recording import Recording

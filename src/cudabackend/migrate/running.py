@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ... import files
-from ...messages import BuildError
-from ...toolchains.programs import Environment
+from .. import files
+from ..messages import BuildError
+from ..toolchains.programs import Environment
 from . import machines
 from .recording import Gpu, Note, Recording, Request
 
@@ -35,7 +35,7 @@ def run_setup(root: Path, gpu: Gpu | None, environment: Environment, scratch: Pa
     files.write(scratch / "request", pickle.dumps(request))
     with open(scratch / "output", "wb") as output:
         status = subprocess.call(
-            [sys.executable, "-c", _START, Path(__file__).parents[3], scratch / "request"],
+            [sys.executable, "-c", _START, Path(__file__).parents[2], scratch / "request"],
             env=machines.variables(gpu, environment, scratch),
             stdin=subprocess.DEVNULL,
             stdout=output,

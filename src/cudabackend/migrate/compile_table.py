@@ -6,10 +6,10 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from ... import files
-from ...config import globs
-from ...plan.compiling import LANGUAGES
-from ...toolchains.python import Python
+from .. import files
+from ..config import globs
+from ..plan.compiling import LANGUAGES
+from ..toolchains.python import Python
 from .branches import ON_ROCM
 from .extensions import hoist, join_runs, with_overrides
 from .keys import Keys, Translator, has_device_code

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from ...config import globs
+from ..config import globs
 
 
 def source_globs(root: Path, sources: list[str]) -> list[str]:

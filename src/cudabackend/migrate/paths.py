@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
-from ...config import globs, names
-from ...toolchains.python import Python
+from ..config import globs, names
+from ..toolchains.python import Python
 from .recording import Recording
 
 # What every build already searches.

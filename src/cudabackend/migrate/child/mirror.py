@@ -15,9 +15,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .... import files
-from ....config.globs import is_generated
-from ....toolchains.git import ask_git
+from ... import files
+from ...config.globs import is_generated
+from ...toolchains.git import ask_git
 
 _LARGE = 16 * 2**20
 _CHANGES = "os.chmod os.link os.mkdir os.remove os.rename os.rmdir os.truncate os.utime".split()

@@ -10,9 +10,9 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from ... import files
-from ...dist.metadata import USUAL_LICENSE_FILES
-from ...facts.versioning import VERSION_ASSIGNMENT, version_of_sdist
+from .. import files
+from ..dist.metadata import USUAL_LICENSE_FILES
+from ..facts.versioning import VERSION_ASSIGNMENT, version_of_sdist
 from .keys import Keys
 from .recording import Note, Recording
 

@@ -1,0 +1,5 @@
+"""`cudabackend migrate`."""
+
+from ..migrate import run
+
+__all__ = ["run"]
