@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...compilers.advice import advice_for
 from ...config.model import CompileKeys
-from ...execute.advice import advice_for
 from ...facts import Facts
 from ...facts.framework import NoFramework, requirement_on
 from ...messages import BuildError
