@@ -13,7 +13,7 @@ class BuildError(Exception):
 
 class ConfigError(BuildError):
     def __init__(self, problems: Iterable[str]) -> None:
-        problems = list(dict.fromkeys(problems))
+        self.problems = problems = list(dict.fromkeys(problems))
         if len(problems) == 1:
             super().__init__(problems[0])
         else:

@@ -16,11 +16,12 @@ from .model import CompileKeys, Config, Dependency, Extension, Override
 _NEEDS = {
     "header": ("root_env", "pkg_config", "python_package"),
     "cmake": ("args", "targets", "install"),
-    "run": ("inputs",),
+    "run": ("inputs", "install"),
 }
 _WHOLE_EXTENSION_KEYS = (
-    "sources exclude hipify_exclude use link_flags libraries library_dirs".split()
-)
+    "sources exclude hipify_exclude use link_flags msvc_link_flags libraries library_dirs "
+    "submodules gpu"
+).split()
 
 
 def problems_in(config: Config, project: dict[str, Any]) -> Iterator[str]:
@@ -84,10 +85,10 @@ def _dependency(place: str, table: Dependency) -> Iterator[str]:
     kinds = [kind for kind in _NEEDS if getattr(table, kind)]
     if len(kinds) > 1:
         yield f"{place[:-1]} has both '{kinds[0]}' and '{kinds[1]}'; make them two dependencies"
-    for kind, keys in _NEEDS.items():
-        for key in keys:
-            if getattr(table, key) and kind not in kinds:
-                yield f"{place}{_spelt(key)} needs '{kind}' beside it"
+    for key in dict.fromkeys(key for keys in _NEEDS.values() for key in keys):
+        owners = [kind for kind, keys in _NEEDS.items() if key in keys]
+        if getattr(table, key) and set(owners).isdisjoint(kinds):
+            yield f"{place}{_spelt(key)} needs {' or '.join(map(repr, owners))} beside it"
 
 
 def _conditions(config: Config) -> Iterator[str]:
@@ -100,13 +101,15 @@ def _conditions(config: Config) -> Iterator[str]:
         except conditions.ConditionError as error:
             yield f"{place} is not a valid condition: {error}"
             continue
+        if "platform" in used and re.search(r"""(?i)['"]win(?:dows|64)?['"]""", text):
+            yield f"{place}: on Windows, platform is 'win32'"
         for name in used:
             if name not in known:
                 yield f"{place} has the unknown fact '{name}'; {did_you_mean(name, known)}"
 
 
 def texts_with_placeholders(config: Config) -> list[tuple[str, str]]:
-    keys = [key.name for key in dataclasses.fields(CompileKeys)]
+    keys = [key.name for key in dataclasses.fields(CompileKeys) if key.name != "submodules"]
     keys += ["args", "run", "inputs", "files"]
     texts = [
         (f"{place}{_spelt(key)}", text)
@@ -115,7 +118,7 @@ def texts_with_placeholders(config: Config) -> list[tuple[str, str]]:
         if isinstance(items := getattr(table, key, None), tuple)
         for text in items
     ]
-    texts += [("wheel.map", source) for source in config.wheel.map]
+    texts += [("wheel.map", path) for pair in config.wheel.map.items() for path in pair]
     return [*texts, ("version.local", config.version.local if config.version else "")]
 
 

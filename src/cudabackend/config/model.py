@@ -26,10 +26,16 @@ class CompileKeys:
     defines: tuple[v.Define, ...] = key('Macros for every compiler: `"A"`, `"B=1"`')
     cxx_flags: Texts = key("Flags for C++ sources")
     c_flags: Texts = key("Flags for C sources")
+    msvc_flags: Texts | None = key(
+        "On Windows, flags for C and C++ sources in place of this table's `c-flags` and "
+        "`cxx-flags`",
+        None,
+    )
     nvcc_flags: Texts = key("Flags for device code in a CUDA build")
     hipcc_flags: Texts = key("Flags for device code in a ROCm build")
     hipify_exclude: v.Patterns = key("Sources and headers that a ROCm build must not translate")
     link_flags: Texts = key("Flags for the link")
+    msvc_link_flags: Texts | None = key("On Windows, in place of this table's `link-flags`", None)
     libraries: Texts = key('Libraries to link: `"nccl"` finds `libnccl.so`, `.so.2` or `.a`')
     library_dirs: Texts = key("Folders to search for libraries")
     cxx_standard: v.CxxStandard | None = key("The lowest C++ standard that the sources need", None)
@@ -41,13 +47,19 @@ class CompileKeys:
     )
     language: v.Language | None = key("Compile as this, whatever the file's suffix", None)
     archs: v.Words = key("Compile for exactly these, whatever the build settings ask")
+    only_archs: v.ArchNames = key(
+        'Of the requested architectures, compile only for these; `"9.0a"` answers a request for '
+        "9.0. With none left, the extension is skipped, or in an override with `files`, those files"
+    )
     use: Texts = key("Dependencies whose keys to take")
+    submodules: Texts = key("Folders that must not be empty")
 
 
 @dataclass(frozen=True)
 class Override(CompileKeys):
     when: v.Condition = key("Apply only if this holds", "")
     files: v.Patterns = key("Apply only to these sources")
+    gpu: v.Switch | None = key("As the extension's `gpu`", None)
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,9 @@ class KeySet(CompileKeys):
 @dataclass(frozen=True)
 class Extension(KeySet):
     when: v.Condition = key("Build it only if this holds", "")
+    optional: v.Switch = key(
+        "If it cannot be built, make the wheel without it, with a warning", False
+    )
     suffix: v.Suffix = key(
         'The file name\'s ending: `".so"` for a library that is loaded by path', ""
     )
@@ -79,7 +94,9 @@ class Dependency(KeySet):
     cmake: v.Text = key("Build it with CMake from this folder", "")
     args: Texts = key("With `cmake`: arguments for the configure step")
     targets: Texts = key("With `cmake`: what to build, if not everything")
-    install: v.Text = key("With `cmake`: the folder of the wheel to install into", "")
+    install: v.Text = key(
+        "With `cmake` or `run`: the folder of the wheel that its output goes into", ""
+    )
     run: Texts = key("Generate it with this command, which writes into `{NAME.dir}`")
     inputs: v.Patterns = key("With `run`: files whose change runs it again")
 
@@ -100,7 +117,9 @@ class SdistFiles:
 @dataclass(frozen=True)
 class WheelFiles(SdistFiles):
     map: dict[str, v.Text] = key(
-        '`{ "path/in/project" = "path/in/wheel" }`, for files and folders', dict
+        '`{ "path/in/project" = "path/in/wheel" }`, for files and folders. Both may hold '
+        "placeholders",
+        dict,
     )
 
 
@@ -166,7 +185,6 @@ class ProjectKeys:
         dict,
     )
     requires: tuple[v.Condition, ...] = key("Conditions that must hold")
-    submodules: Texts = key("Folders that must not be empty")
     pin_framework: v.Switch = key(
         'Require the version that was built against; needs `dynamic = ["dependencies"]`', False
     )
@@ -197,3 +215,6 @@ class Config(ProjectKeys, KeySet, Settings):
             for index, override in enumerate(table.overrides)
         ]
         return [*tables, *overrides]
+
+    def all_submodules(self) -> list[str]:
+        return [folder for _, table in self.key_sets() for folder in table.submodules]

@@ -16,7 +16,7 @@ FACTS = {
     "paddle": "Paddle's version; absent for another framework",
     "python": "Python's version",
     "archs": "The architectures, as in `'9.0a' in archs` or `'gfx90a' in archs`",
-    "platform": "`'linux'`",
+    "platform": "`'linux'` or `'win32'`, as Python's `sys.platform`",
     "machine": "`'x86_64'` or `'aarch64'`",
     "debug": "The `debug` setting",
 }
@@ -52,6 +52,12 @@ def placeholder_names(config: Config) -> set[str]:
         if table.header or table.cmake or table.run:
             names |= {f"{name}.dir", f"{name}.include", f"{name}.lib"}
     return names | _declared(config)
+
+
+def dependencies_in(text: str, config: Config) -> list[str]:
+    """Those whose folders the text's placeholders name."""
+    groups = (name.partition(".")[0] for name in re.findall(_DOTTED, text))
+    return [name for name in groups if name in config.dependencies]
 
 
 def escaped(text: str) -> str:

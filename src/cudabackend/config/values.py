@@ -10,8 +10,12 @@ from typing import Annotated, Any
 from ..messages import did_you_mean
 
 CXX_STANDARDS = (11, 14, 17, 20, 23, 26)
+LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip"} | dict.fromkeys(
+    (".cc", ".cpp", ".cxx", ".c++", ".C"), "c++"
+)
 _SWITCH = {"1": True, "true": True, "on": True, "yes": True}
 _SWITCH |= {"0": False, "false": False, "off": False, "no": False}
+_ARCH_NAME = r"(?:sm_)?(?:\d{1,2}\.\d|\d{1,3})[af]?(?:\+ptx)?|gfx[\w:+-]+"
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 
 
@@ -61,6 +65,15 @@ def _words(value: object) -> tuple[str, ...]:
     return tuple(word for item in items for word in re.findall(r"""[^\s;,"']+""", str(item)))
 
 
+def _arch_names(value: object) -> tuple[str, ...]:
+    """Only their form is checked: a project may name one that this machine's compiler lacks."""
+    names = tuple(word.lower() for word in _words(value))
+    for name in names:
+        if not re.fullmatch(_ARCH_NAME, name, re.ASCII):
+            raise ValueError(f'must hold names like "8.0", "9.0a" or "gfx90a", not {name!r}')
+    return names
+
+
 def _cxx_standard(value: object) -> int:
     number = str(value).lower().removeprefix("c++")
     if number not in map(str, CXX_STANDARDS):
@@ -97,10 +110,9 @@ Condition = Annotated[str, Typed(lambda value: _condition(value), "condition", {
 Switch = Annotated[bool, Typed(switch, "boolean", {"type": "boolean"})]
 Count = Annotated[int, Typed(count, "integer", {"type": "integer", "minimum": 1})]
 Size = Annotated[int, Typed(size, "size", {"type": ["string", "integer"]})]
-Words = Annotated[
-    tuple[str, ...],
-    Typed(_words, "list or string", {"anyOf": [_WORD, {"type": "array", "items": _WORD}]}),
-]
+_WORDS = {"anyOf": [_WORD, {"type": "array", "items": _WORD}]}
+Words = Annotated[tuple[str, ...], Typed(_words, "list or string", _WORDS)]
+ArchNames = Annotated[tuple[str, ...], Typed(_arch_names, "list or string", _WORDS)]
 Patterns = Annotated[
     tuple[str, ...],
     Typed(

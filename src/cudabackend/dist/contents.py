@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable
 from pathlib import Path, PurePosixPath
 
 from .. import files
-from ..config import globs
+from ..config import globs, names
 from ..config.project import underscored
 from ..facts import Facts
 from ..messages import BuildError, warn
@@ -23,7 +23,7 @@ _PYTHON_SHEBANG = re.compile(rb"#!.*python[0-9.]*(?=\s|$)")
 
 
 def shipped_folders(facts: Facts, used: list[str]) -> dict[Path, str]:
-    """Where in the wheel each folder goes: packages, CMake's output, and `wheel.map`."""
+    """Where in the wheel each folder goes: packages, dependencies' output, and `wheel.map`."""
     dependencies = facts.config.dependencies
     installed = {
         facts.location(name).root: dependencies[name].install
@@ -32,11 +32,9 @@ def shipped_folders(facts: Facts, used: list[str]) -> dict[Path, str]:
     }
     mapped = {}
     for source, target in facts.config.wheel.map.items():
-        if all(
-            name in used for name in re.findall(r"\{([\w-]+)\.", source) if name in dependencies
-        ):
+        if all(name in used for name in names.dependencies_in(source + target, facts.config)):
             mapped[facts.root / globs.from_root(facts.root, facts.fill(source))] = _with_version(
-                target, facts
+                facts.fill(target), facts
             )
     return {**find_packages(facts), **installed, **mapped}
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ..config import globs
 from ..config.model import CompileKeys
+from ..config.values import LANGUAGES
 from ..facts import Facts
 from ..messages import BuildError
-from ..plan.compiling import HEADER_SUFFIXES, LANGUAGES
+from ..plan.compiling import HEADER_SUFFIXES
 from ..plan.includes import NAME, reached
 from . import choosing
 from .linked import needed_libraries
@@ -38,7 +39,7 @@ def needed_files(tree: Tree) -> Iterator[str]:
     words = [word for dependency in dependencies for word in dependency.run]
     yield from _inside([*_named_files(facts), *words], facts, only_files=True)
     yield from _found([pattern for one in dependencies for pattern in one.inputs], facts)
-    for folder in _inside([*config.submodules, *(one.cmake for one in dependencies)], facts):
+    for folder in _inside([*config.all_submodules(), *(one.cmake for one in dependencies)], facts):
         found = dict(tree.walk(folder, SHARED_LIBRARY.fullmatch))
         yield from choosing.meant(tree, found, lambda path: path.endswith(_BUILD_INPUTS))
     packages = _inside([os.path.relpath(path, facts.root) for path in find_packages(facts)], facts)
@@ -71,7 +72,8 @@ def _for_compilers(tree: Tree) -> Iterator[str]:
 
 def _flags(table: CompileKeys) -> tuple[str, ...]:
     kinds = (table.c_flags, table.cxx_flags, table.nvcc_flags, table.hipcc_flags, table.link_flags)
-    return tuple(flag for kind in kinds for flag in kind)
+    kinds_for_msvc = (table.msvc_flags or (), table.msvc_link_flags or ())
+    return tuple(flag for kind in (*kinds, *kinds_for_msvc) for flag in kind)
 
 
 def _named_files(facts: Facts) -> list[str]:

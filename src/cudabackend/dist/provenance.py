@@ -40,6 +40,12 @@ def build_record(plan: Plan, facts: Facts) -> Contents:
         }
         for library in plan.libraries
     }
+    if plan.failed:
+        # The first line names the cause. The rest is advice for the machine that built.
+        record["left-out"] = {
+            name: reason.partition("\n")[0].replace(str(facts.root), ".")
+            for name, reason in plan.failed.items()
+        }
     return {
         f"{archive_stem(facts)}.dist-info/cudabackend.json": json.dumps(record, indent=1).encode()
     }

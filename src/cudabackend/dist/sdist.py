@@ -9,6 +9,7 @@ from typing import IO, cast
 from .. import files
 from ..config.checks import texts_with_placeholders
 from ..facts import Facts
+from ..toolchains.git import require_submodules
 from . import choosing
 from .archive import Contents, archive_stem, archive_time, open_member, require_safe_names
 from .contents import homes_of, is_old_build, target_of
@@ -26,6 +27,7 @@ _KEY = "tool.cudabackend.sdist"
 
 def _contents(facts: Facts, output: Path) -> Contents:
     root, config = facts.root, facts.config
+    require_submodules(root, config.all_submodules())
     tree, licenses = Tree(facts, output), license_files(facts)
     paths = {path for path, _ in tree.walk("", with_ignored=False)}
     paths |= {*choosing.included(tree, config.sdist.include, f"{_KEY}.include", [""])}

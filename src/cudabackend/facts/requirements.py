@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..messages import BuildError
 from ..toolchains.cuda import wheel_requirement
 from ..toolchains.programs import find_bundled_program
 from ..toolchains.python import is_temporary, require_supported_platform
@@ -37,6 +38,10 @@ def for_wheel(facts: Findings) -> list[str]:
             requirements += filter(None, [wheel_requirement(None)])
     except NoToolkit:
         requirements += filter(None, [wheel_requirement(wanted)])
+    except BuildError:
+        # The build decides whether it can do without whatever is wrong here.
+        if not any(extension.optional for extension in facts.config.extensions.values()):
+            raise
     return requirements
 
 

@@ -37,6 +37,7 @@ class Library:
     python_abi: str  # empty for this Python alone, "none", or the first version of abi3
     torch_abi: str
     on_gpu: bool
+    optional: bool = False  # the wheel may do without it
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..config import globs
 from ..config.model import CompileKeys
+from ..config.values import LANGUAGES
 from ..facts import Facts
 from ..frameworks import Additions
 from ..messages import BuildError
@@ -20,9 +21,6 @@ from .mirror import Mirror
 from .selection import Selected
 from .steps import DEVICE_LANGUAGES, Compile
 
-LANGUAGES = {".c": "c", ".cu": "cuda", ".hip": "hip"} | dict.fromkeys(
-    (".cc", ".cpp", ".cxx", ".c++", ".C"), "c++"
-)
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def")
 _DEFAULT_STANDARD = 17
 _FLAG_VARIABLES = {

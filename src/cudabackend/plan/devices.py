@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..config.model import CompileKeys
@@ -13,6 +14,7 @@ from ..messages import BuildError
 from ..toolchains.cuda import NVCC_FLAG_VARIABLES, allows_any_host
 from ..toolchains.host import split_variable
 from . import flags as user
+from .archs import archs_from_keys
 from .steps import Compile, Link
 
 _SHAPES_DEVICE_CODE = re.compile(r"-O\w*|-g\d?|--(?:no-)?offload-(?:compress|new-driver)")
@@ -44,8 +46,7 @@ class Device(ABC):
         self, source: str, keys: CompileKeys, own: list[str]
     ) -> tuple[list[str], list[str]]:
         facts, asked = self._facts, user.architecture_flags(own)
-        if keys.archs:
-            chosen = facts.parse_archs(keys.archs, f"archs for {source}")
+        if chosen := archs_from_keys(keys, facts, source):
             return facts.toolkit.arch_flags(chosen), [flag for flag in own if flag not in asked]
         return [] if asked else facts.toolkit.arch_flags(facts.archs), own
 
@@ -100,9 +101,10 @@ class Nvcc(Device):
             (facts.toolkit.compiler, "-dlink"),
             (*flags, *map(str, archives)),
             on_device=True,
+            library=name,
         )
         objects = (*link.objects, device_link.output)
-        return [device_link, Link(link.output, objects, link.linker, link.flags)]
+        return [device_link, replace(link, objects=objects)]
 
 
 class Hipcc(Device):
@@ -135,7 +137,7 @@ class Hipcc(Device):
         linker += reversed(dict.fromkeys(filter(_SHAPES_DEVICE_CODE.fullmatch, reversed(asked))))
         openmp = "-l:libgomp.so.1" if facts.host.family == "gcc" else "-lomp"
         flags = tuple(openmp if flag == "-fopenmp" else flag for flag in link.flags)
-        return [Link(link.output, link.objects, tuple(linker), flags)]
+        return [replace(link, linker=tuple(linker), flags=flags)]
 
 
 def device_for(facts: Facts) -> Device:

@@ -77,7 +77,7 @@ class Linker:
         if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags):
             flags.append("-fopenmp")
         linker = (facts.host.path, *facts.host.arguments, "-shared")
-        link = Link(library.file, objects, linker, (*flags, *own))
+        link = Link(library.file, objects, linker, (*flags, *own), library=library.name)
         if not relocatable:
             return [link]
         archives = [

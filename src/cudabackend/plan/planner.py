@@ -12,12 +12,13 @@ from ..config.model import CompileKeys, Extension, Override
 from ..facts import Facts
 from ..frameworks import Library
 from ..messages import BuildError, ConfigError
+from .archs import archs_from_keys, why_none_is_left
 from .compiling import Compiler, Target, language_of
 from .flags import architecture_flags
 from .linking import Linker, Place
 from .mirror import Mirror
 from .selection import Selected, merge, tables_for
-from .steps import DEVICE_LANGUAGES, Compile, Link, Plan
+from .steps import DEVICE_LANGUAGES, Compile, Link, Plan, Translation
 
 
 def make_plan(
@@ -29,22 +30,39 @@ def make_plan(
 ) -> Plan:
     notes: list[str] = []
     problems: list[str] = []
-    sources = [_sources(one, facts, problems, notes) for one in selected]
+    sources: dict[str, dict[str, CompileKeys]] = {}
+    failed = {one.name: one.problem for one in selected if one.problem}
+    for one in (one for one in selected if not one.problem):
+        try:
+            sources[one.name] = _sources(one, facts, notes)
+        except BuildError as error:
+            if isinstance(error, ConfigError) and not one.extension.optional:
+                problems += error.problems  # those of all extensions are reported together
+            else:
+                failed[one.name] = one.given_up(error).problem
     if problems:
         raise ConfigError(problems)
-    targets = [
-        _target(one, files, facts, notes) for one, files in zip(selected, sources, strict=True)
-    ]
     compiler, linker = Compiler(facts, notes), Linker(facts, shipped, editable)
     compiles: dict[Path, Compile] = {}
     links: list[Link] = []
     libraries = []
-    for target, files in zip(targets, sources, strict=True):
-        steps = [compiler.step(source, target, keys) for source, keys in files.items()]
+    translations: list[Translation] = []
+    for one in (one for one in selected if one.name in sources):
+        if not (files := sources[one.name]):
+            skipped = {**skipped, one.name: "only-archs leaves none of its sources"}
+            continue
+        try:
+            target = _target(one, files, facts, notes)
+            steps = [compiler.step(source, target, keys) for source, keys in files.items()]
+            library = _library(target, facts)
+            keys = merge(one, tables_for(one, None, facts), facts)
+            links += linker.steps(library, target, keys, steps)
+        except BuildError as error:
+            failed[one.name] = one.given_up(error).problem
+            continue
         compiles |= {step.output: step for step in steps}
-        libraries.append(_library(target, facts))
-        keys = merge(target.selected, tables_for(target.selected, None, facts), facts)
-        links += linker.steps(libraries[-1], target, keys, steps)
+        libraries.append(library)
+        translations += target.mirror.translations if target.mirror else ()
     asked = {
         flag
         for step in compiles.values()
@@ -55,21 +73,21 @@ def make_plan(
         tuple(compiles.values()),
         tuple(links),
         tuple(libraries),
-        skipped,
+        skipped | failed,
         tuple(dict.fromkeys(notes)),
-        tuple(one for target in targets if target.mirror for one in target.mirror.translations),
+        tuple(translations),
         facts.toolkit.archs_in(asked) if asked else [],
+        tuple(one.name for one in selected if one.extension.optional and one.name not in skipped),
     )
 
 
-def _sources(
-    selected: Selected, facts: Facts, problems: list[str], notes: list[str]
-) -> dict[str, CompileKeys]:
+def _sources(selected: Selected, facts: Facts, notes: list[str]) -> dict[str, CompileKeys]:
     """Each source with the keys that apply to it."""
     merged = cache(lambda indexes: merge(selected, indexes, facts))
     keys = merged(tables_for(selected, None, facts))
     place = f'tool.cudabackend.extensions."{selected.name}"'
     found: list[str] = []
+    problems = []
     for pattern in keys.sources:
         matched = [path for path in globs.find(facts.root, pattern) if path not in facts.placed]
         if not matched:
@@ -95,7 +113,15 @@ def _sources(
             notes.append(
                 f"warning: {place}: no source matches the override for {', '.join(override.files)}"
             )
-    return {source: merged(tables_for(selected, source, facts)) for source in wanted}
+    if problems:
+        raise ConfigError(problems)
+    sources = {source: merged(tables_for(selected, source, facts)) for source in wanted}
+    for source, its in list(sources.items()):
+        is_limited = its.only_archs and language_of(source, its) in DEVICE_LANGUAGES and facts.gpu
+        if is_limited and not archs_from_keys(its, facts, source):
+            notes.append(f"{selected.name} leaves out some sources: {why_none_is_left(its, facts)}")
+            del sources[source]
+    return sources
 
 
 def _misses(override: Override, sources: list[str], selected: Selected, facts: Facts) -> bool:
@@ -138,7 +164,7 @@ def python_abi_of(extension: Extension, facts: Facts) -> str:
 def _needs_gpu(selected: Selected, languages: dict[str, str], facts: Facts) -> bool:
     """Raises if it does, and this build has none that will do."""
     device_code = [source for source, language in languages.items() if language in DEVICE_LANGUAGES]
-    if not device_code and not selected.extension.gpu:
+    if not device_code and not selected.asks_for_gpu:
         return False
     hip = [source for source in device_code if languages[source] == "hip"]
     if facts.gpu == "rocm" or (facts.gpu and not hip):
@@ -165,4 +191,5 @@ def _library(target: Target, facts: Facts) -> Library:
     usual = {"": facts.python.extension_suffix, "none": ".so"}.get(target.python_abi, ".abi3.so")
     wheel_path = name.replace(".", "/") + (extension.suffix or facts.framework.suffix(usual))
     file = facts.build_dir / "libraries" / wheel_path
-    return Library(name, wheel_path, file, target.python_abi, extension.torch_abi, target.on_gpu)
+    abis = target.python_abi, extension.torch_abi
+    return Library(name, wheel_path, file, *abis, target.on_gpu, extension.optional)

@@ -40,6 +40,7 @@ class Link:
     linker: tuple[str, ...]
     flags: tuple[str, ...]  # these follow the objects
     on_device: bool = False
+    library: str = ""  # the name of the extension that it is for
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,9 @@ class Plan:
     notes: tuple[str, ...]
     translations: tuple[Translation, ...]
     archs: list[str]  # what the commands ask for, the user's own flags included
+    optional: tuple[str, ...] = ()  # the optional extensions that this build set out to make
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """The optional extensions that could not be built, each with the reason."""
+        return {name: self.skipped[name] for name in self.optional if name in self.skipped}

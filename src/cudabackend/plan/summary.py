@@ -35,4 +35,7 @@ def summary(plan: Plan, facts: Facts) -> Iterator[str]:
         yield f"warning: {warning}"
     yield from plan.notes
     for name, reason in plan.skipped.items():
-        yield f"skipped {name}: {reason}"
+        if name in plan.optional:
+            yield f"warning: the optional extension {name} is left out: {reason}"
+        else:
+            yield f"skipped {name}: {reason}"

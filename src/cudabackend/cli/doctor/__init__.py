@@ -15,6 +15,7 @@ from ..output import messages_aside, print_json
 from .check import OK, PROBLEM, WARNING, Check, failed
 from .driver import check_driver
 from .extensions import check_extensions
+from .left_out import check_left_out
 from .toolchain import check_toolchain
 
 _STYLES = {OK: "green", WARNING: "yellow", PROBLEM: "red"}
@@ -38,6 +39,7 @@ def run(arguments: Namespace) -> int:
             checks += [*check_toolchain(one, in_project=bool(facts)), *check_driver(one)]
         for one in frameworks:
             checks += check_extensions(one)
+        checks += check_left_out(frameworks[0].python.sites)
     checks = list(dict.fromkeys(checks))
     counts = Counter(check.status for check in checks)
     if arguments.json:
