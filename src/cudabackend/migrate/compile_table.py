@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import files
 from ..config import globs
-from ..plan.compiling import LANGUAGES
+from ..config.values import LANGUAGES
 from ..toolchains.python import Python
 from .branches import ON_ROCM
 from .extensions import hoist, join_runs, with_overrides
