@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import TOOLKIT, TORCH, script, targets_in
 
+from cudabackend.compilers.nvcc import archs
 from cudabackend.messages import BuildError
-from cudabackend.toolchains import archs
 
 SUPPORTED = archs.supported_by(TOOLKIT.help)
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import TORCH, run, script
 
-from cudabackend.toolchains.elf import read_library
+from cudabackend.system.elf import read_library
 
 ANSWER = "import plain; print(plain.answer())"
 USES_HELPER = 'extern "C" { long helper(); long answer() { return helper(); } }'

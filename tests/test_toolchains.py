@@ -6,10 +6,10 @@ import sys
 import pytest
 from support import TOOLKIT, TORCH, fake_torch, run, script, write
 
+from cudabackend import system
 from cudabackend.frameworks.torch import find_torch
 from cudabackend.messages import BuildError
 from cudabackend.toolchains import cuda as toolkits
-from cudabackend.toolchains import resources
 
 GXX = shutil.which("g++")
 
@@ -208,5 +208,30 @@ def test_a_containers_limits_count(tmp_path, monkeypatch, files):
     write(tmp_path / "proc/meminfo", "MemAvailable: 500000000 kB")
     for name, value in files.items():
         write(tmp_path / ("" if name.startswith("proc") else "sys/fs/cgroup") / name, str(value))
-    assert resources.usable_cores(tmp_path) == 1
-    assert resources.usable_memory(tmp_path) == 7 * 2**30 * 9 // 10
+    assert system.usable_cores(str(tmp_path)) == 1
+    assert system.free_memory(str(tmp_path)) == 7 * 2**30
+
+
+# Takes away what Python lacks on Windows or macOS, and then calls a hook.
+WITHOUT_LINUX = """
+import os, select, signal, sys, time
+for name in "fcntl resource pwd grp termios".split():
+    sys.modules[name] = None
+for name in "getuid geteuid sched_getaffinity sysconf posix_spawn fork killpg O_NOFOLLOW".split():
+    delattr(os, name)
+del select.poll, signal.SIGHUP, signal.SIGKILL, time.clock_gettime_ns
+import sysconfig; sysconfig.get_config_vars()
+sys.platform = "darwin"
+import cudabackend
+print(cudabackend.get_requires_for_build_sdist(), cudabackend.build_sdist(sys.argv[1]))
+print(cudabackend.prepare_metadata_for_build_wheel(sys.argv[1]))
+"""
+
+
+def test_sdists_and_metadata_need_none_of_linuxs_calls(fixture, tmp_path):
+    project = fixture("thin")
+    project.commit()
+    output = run(sys.executable, "-c", WITHOUT_LINUX, tmp_path / "out", cwd=project.root).stdout
+    *_, requirements, sdist, dist_info = output.split()
+    assert requirements == "[]" and (tmp_path / "out" / sdist).is_file()
+    assert "Name: thin" in (tmp_path / "out" / dist_info / "METADATA").read_text()

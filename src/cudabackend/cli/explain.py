@@ -9,6 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from .. import system
 from ..config.model import Settings
 from ..config.project import table_in
 from ..config.reading import keys_of
@@ -19,7 +20,6 @@ from ..frameworks import Library
 from ..messages import BuildError, amount, did_you_mean, size
 from ..plan.steps import Compile, Link, Plan
 from ..plan.summary import toolchain
-from ..toolchains import resources
 from ..toolchains.toolkit import dotted
 from .locating import NoProject, find_root, open_project
 from .output import messages_aside, print_json, print_table
@@ -124,7 +124,7 @@ def _described(plan: Plan, facts: Facts, steps: list[Compile]) -> dict[str, Any]
 def _settings(facts: Facts) -> dict[str, dict[str, Any]]:
     worked_out = {
         "jobs": facts.jobs,
-        "memory": facts.config.memory or resources.usable_memory(),
+        "memory": facts.config.memory or system.free_memory() * 9 // 10,
         "build-dir": facts.build_dir,
         "cache-dir": cache_folder(facts).parent,
     }

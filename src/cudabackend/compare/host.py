@@ -11,8 +11,8 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from ..toolchains.elf import Section, sections_of
-from ..toolchains.programs import ask
+from ..system.elf import Section, sections_of
+from ..system.programs import ask
 
 _SYMTAB, _RELA, _NOBITS, _INIT_ARRAY, _FINI_ARRAY = 2, 4, 8, 14, 15
 _MERGED, _STRINGS = 0x10, 0x20

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from ..messages import BuildError
-from ..toolchains.programs import ask, find_program
+from ..system import find_program
+from ..system.programs import ask
 
 # nvcc makes the names of unnamed namespaces and static functions from the source's path.
 _PER_FILE_NAME = re.compile(r"(\d+)(_GLOBAL__N_|_INTERNAL_)")

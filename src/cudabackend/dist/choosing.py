@@ -10,8 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate, takewhile
 
 from ..messages import warn
+from ..system.libraries import SHARED_LIBRARY
 from .patterns import Pattern, Patterns
-from .tree import IGNORED, SHARED_LIBRARY, Tree
+from .tree import IGNORED, Tree
 
 _NAMED_IN_WARNING = 5
 

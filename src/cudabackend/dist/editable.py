@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from .. import files
+from ..compilers import variables
 from ..config.project import underscored
 from ..config.settings import Given, setting_variables
 from ..facts import Facts
@@ -19,17 +20,15 @@ from ..facts.placed import Origin, PlacedFiles
 from ..frameworks import Library
 from ..messages import BuildError, warn
 from ..shipped import editable_hook, shipped_module
+from ..system.libraries import SHARED_LIBRARY
+from ..toolchains import CHOOSING_VARIABLES
 from ..toolchains.python import is_temporary
 from .archive import Contents
 from .layout import Layout
-from .tree import SHARED_LIBRARY
 
 Install = dict[str, Any]  # the `INSTALL` of the hook
 
-_TOOLCHAIN_VARIABLES = (
-    "CUDA_HOME CUDA_PATH ROCM_HOME ROCM_PATH HIP_PATH CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS "
-    "NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS SOURCE_DATE_EPOCH CPATH LIBRARY_PATH"
-).split()
+_TOOLCHAIN_VARIABLES = (*CHOOSING_VARIABLES, *variables.ALL)
 
 
 class Editable:
@@ -129,14 +128,14 @@ class Editable:
         names += filter(None, (one.root_env for one in facts.config.dependencies.values()))
         names += filter(None, [facts.config.version.env] if facts.config.version else [])
         # A rebuild is for the same toolchain and options, whatever the importing process has set.
-        variables = {
+        values = {
             name: "" if is_temporary(value := facts.environment.get(name, "")) else value
             for name in (*_TOOLCHAIN_VARIABLES, *names)
         }
         install = self._imports() | {
             "root": str(facts.root),
             "settings": dict(given),
-            "variables": variables,
+            "variables": values,
             "rebuild": facts.config.editable_rebuild,
         }
         module = f"_{underscored(facts.project.metadata.name).lower()}_editable"

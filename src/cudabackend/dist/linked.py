@@ -10,7 +10,7 @@ from ..config import globs
 from ..facts import Facts
 from ..plan.linking import folders_in
 from ..plan.steps import Plan
-from ..toolchains.elf import read_library
+from ..system.elf import read_library
 
 
 def needed_libraries(libraries: Iterable[Path], folders: Collection[Path]) -> list[Path]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..compilers.gnu import mentions
 from ..config import globs
 from ..config.model import CompileKeys
 from ..config.values import LANGUAGES
@@ -15,18 +16,14 @@ from ..facts import Facts
 from ..messages import BuildError
 from ..plan.compiling import HEADER_SUFFIXES
 from ..plan.includes import NAME, reached
+from ..system.libraries import SHARED_LIBRARY
 from . import choosing
 from .linked import needed_libraries
 from .packages import find_packages
-from .tree import SHARED_LIBRARY, Tree
+from .tree import Tree
 
 _BUILD_INPUTS = (*LANGUAGES, *HEADER_SUFFIXES, ".cmake", "CMakeLists.txt")
 _INCLUDE = re.compile(rf"#[ \t]*(?:include(?:_next)?|embed)[ \t]*(?:{NAME.pattern})")
-# Flags are searched as one text, with a flag on each line.
-_FOLDER_FLAG = re.compile(
-    r"(?:^|,)(?:-I|-L|-isystem|-iquote|-idirafter|--include-path)[\n=]?([^\n,]+)", re.MULTILINE
-)
-_LIBRARY_FLAG = re.compile(r"(?:^|,)-l\n?([^\n,]+)", re.MULTILINE)
 _CHOICE = re.compile(r"\{(?:options|found|cuda|rocm|torch|paddle|python)\.[\w-]+\}")
 _OPTION = re.compile(r"\{options\.[\w-]+\}")
 
@@ -56,17 +53,15 @@ def _for_compilers(tree: Tree) -> Iterator[str]:
     tables = [table for _, table in facts.config.key_sets()]
     sources = _found([pattern for table in tables for pattern in table.sources], facts)
     flags = [flag for table in tables for flag in _flags(table)]
-    # Any word of a flag may be a file: a forced header, a version script, an archive.
-    words = [w.lstrip("@") for f in flags if f[:2] != "-D" for w in (f, *re.split("[=,]", f))]
-    named = _inside(words, facts, only_files=True)
+    named = _inside(mentions.possible_files(flags), facts, only_files=True)
     yield from (*sources, *named)
-    flagged = _FOLDER_FLAG.findall("\n".join(flags))
+    flagged = mentions.folders(flags)
     include_dirs = _inside([*flagged, *(d for table in tables for d in table.include_dirs)], facts)
     forced = [path for path in named if path.endswith(HEADER_SUFFIXES)]
     yield from _headers(tree, [*sources, *forced], include_dirs)
     library_dirs = _inside([*flagged, *(d for table in tables for d in table.library_dirs)], facts)
     libraries = [name for table in tables for name in table.libraries]
-    libraries += _LIBRARY_FLAG.findall("\n".join(flags))
+    libraries += mentions.libraries(flags)
     yield from _libraries(libraries, library_dirs, named, facts)
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ..config.globs import is_generated
 from ..facts import Facts
+from ..system.libraries import SHARED_LIBRARY
 from .ignoring import Ignoring
 
-SHARED_LIBRARY = re.compile(r".*\.so(?:\.\d.*)?")
 _SECRET = re.compile(r"\..*|.*\.env")  # such files hold secrets more often than sources
 _CLUTTER = re.compile(
     rf"{_SECRET.pattern}|{SHARED_LIBRARY.pattern}|__pycache__|node_modules"

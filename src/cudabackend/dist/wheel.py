@@ -15,9 +15,9 @@ from packaging.version import Version
 
 from .. import __version__, files
 from ..facts import Facts
+from ..system.libraries import SHARED_LIBRARY
 from .archive import Contents, archive_stem, archive_time, open_member, require_safe_names
 from .deflating import Deflater
-from .tree import SHARED_LIBRARY
 from .writers import ZipWriter
 
 _CHUNK = 2**20

@@ -11,16 +11,17 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from .. import files
+from .. import files, system
+from ..compilers import variables
+from ..compilers.nvcc.identity import allows_any_host
 from ..config import globs
 from ..config.project import Project
 from ..frameworks import Framework
 from ..messages import BuildError
-from ..toolchains import libraries, resources
-from ..toolchains.cuda import NVCC_FLAG_VARIABLES, allows_any_host, find_toolkit
+from ..toolchains import libraries
+from ..toolchains.cuda import find_toolkit
 from ..toolchains.git import commit_of
 from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
-from ..toolchains.programs import find_program
 from ..toolchains.python import Python, describe_python
 from ..toolchains.rocm import find_rocm
 from ..toolchains.toolkit import LABELS, NoToolkit, Toolkit, dotted
@@ -135,13 +136,13 @@ class Findings:
 
     def _allows_any_host(self) -> bool:
         flags = [flag for _, table in self.config.key_sets() for flag in table.nvcc_flags]
-        flags += [self.environment.get(name, "") for name in NVCC_FLAG_VARIABLES]
+        flags += [self.environment.get(name, "") for name in variables.NVCC_FLAGS]
         return any(map(allows_any_host, flags))
 
     @cached_property
     def launcher(self) -> list[str]:
         words = split_variable("launcher", {"launcher": self.config.launcher or self.host.launcher})
-        program = find_program(words[0], self.environment) if words else None
+        program = system.find_program(words[0], self.environment) if words else None
         if words and not program:
             raise BuildError(
                 f"the launcher '{words[0]}' was not found on PATH; install it or remove the setting"
@@ -176,7 +177,7 @@ class Findings:
 
     @cached_property
     def jobs(self) -> int:
-        return self.config.jobs or resources.usable_cores()
+        return self.config.jobs or system.usable_cores()
 
     @cached_property
     def build_parent(self) -> Path:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ..messages import BuildError
+from ..system.programs import find_bundled_program
 from ..toolchains.cuda import wheel_requirement
-from ..toolchains.programs import find_bundled_program
 from ..toolchains.python import is_temporary, require_supported_platform
 from ..toolchains.toolkit import NoToolkit
 from .findings import Findings

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .. import files
 from ..messages import BuildError
+from ..system.programs import Environment
 from ..toolchains.cuda import find_toolkit
-from ..toolchains.programs import Environment
 from ..toolchains.python import describe_python
 from ..toolchains.toolkit import dotted
 from .recording import CAPABILITY, Gpu

@@ -14,7 +14,7 @@ from ..config.project import load_project, read_document, table_in
 from ..dist.packages import find_packages
 from ..facts import Facts
 from ..messages import BuildError, ConfigError
-from ..toolchains.programs import Environment
+from ..system.programs import Environment
 from ..toolchains.python import describe_python
 from .compile_table import compile_table
 from .contents import file_keys

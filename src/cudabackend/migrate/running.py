@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .. import files
 from ..messages import BuildError
-from ..toolchains.programs import Environment
+from ..system.programs import Environment
 from . import machines
 from .recording import Gpu, Note, Recording, Request
 

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..toolchains.programs import Environment
+from ..system.programs import Environment
 from .branches import ON_ROCM, branches_in
 from .keys import has_device_code
 from .machines import find_cuda, stand_in_rocm

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from .. import files
+from ..compilers import variables
+from ..compilers.nvcc import archs, identity
+from ..compilers.nvcc.identity import allows_any_host as allows_any_host
 from ..messages import bullets
-from . import archs
+from ..system import find_program
+from ..system.programs import Environment
+from . import CUDA_VARIABLES, gpus
 from .host import HostCompiler
-from .programs import Environment, ask, find_program
 from .toolkit import (
     WITHOUT_GPU,
     NoToolkit,
@@ -26,7 +29,7 @@ from .toolkit import (
     search,
 )
 
-NVCC_FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+NVCC_FLAG_VARIABLES = variables.NVCC_FLAGS
 _USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
 # What a toolkit needs, and the pip and conda packages that hold it.
 _PACKAGES = {
@@ -36,7 +39,6 @@ _PACKAGES = {
     "cicc": "nvidia-nvvm (conda: cuda-nvvm)",
     "ptxas": "nvidia-cuda-nvcc (conda: cuda-nvcc)",
 }
-_PARTS = ("cicc", "cudafe++", "ptxas", "fatbinary", "nvlink")
 _FIRST_WITH_NVCC_WHEELS = 13
 
 
@@ -47,7 +49,7 @@ class Cuda(Toolkit):
 
     @cached_property
     def help(self) -> str:
-        return ask([self.compiler, "--help"], self.environment)[1]
+        return identity.help_of(self.compiler, self.environment)
 
     @cached_property
     def _supported(self) -> list[archs.Arch]:
@@ -61,7 +63,7 @@ class Cuda(Toolkit):
         )
 
     def visible_archs(self) -> list[str]:
-        return archs.spelt(archs.with_ptx(archs.visible_gpus(self._supported, self.environment)))
+        return archs.spelt(archs.with_ptx(gpus.visible_gpus(self._supported, self.environment)))
 
     def usable_archs(self, names: Sequence[str]) -> list[str]:
         return archs.spelt(archs.with_ptx([a for a in archs.read(names) if a in self._supported]))
@@ -73,8 +75,7 @@ class Cuda(Toolkit):
         return archs.gencode_flags(archs.read(names))
 
     def archs_in(self, flags: Iterable[str]) -> list[str]:
-        codes = " ".join(flag.rpartition("code=")[2] for flag in flags)
-        return archs.spelt(archs.read(re.findall(r"(?:sm|compute)_\d+[af]?", codes)))
+        return archs.spelt(archs.archs_in(flags))
 
     def cmake_settings(self, names: Sequence[str], host: HostCompiler) -> dict[str, str]:
         return {
@@ -91,7 +92,7 @@ class Cuda(Toolkit):
         return {name: self.root / path for name, path in own.items()} | super().header_places()
 
     def can_seed_names(self) -> bool:
-        return "--frandom-seed" in self.help
+        return identity.can_seed_names(self.help)
 
     def header(self, name: str) -> Path | None:
         folders = (
@@ -104,17 +105,8 @@ class Cuda(Toolkit):
         return "nvidia-cuda-toolkit" in str(self.root)
 
     def newest_host_compiler(self, family: str) -> int | None:
-        """The limit that the toolkit's own header enforces."""
         text = files.read_text(self.header("crt/host_config.h") or "")
-        if family == "gcc":
-            found = re.search(r"#if __GNUC__ > (\d+)", text)
-            return int(found[1]) if found else None
-        found = re.search(r"__clang_major__ >= +(\d+)", text)
-        return int(found[1]) - 1 if found else None
-
-
-def allows_any_host(flag: str) -> bool:
-    return "allow-unsupported-compiler" in flag
+        return identity.newest_host_compiler(text, family)
 
 
 def wheel_requirement(wanted: Version | None) -> str | None:
@@ -126,7 +118,7 @@ def wheel_requirement(wanted: Version | None) -> str | None:
 
 
 def find_toolkit(wanted: Version | None, sites: Sequence[Path], environment: Environment) -> Cuda:
-    variable = first_set(("CUDA_HOME", "CUDA_PATH"), environment)
+    variable = first_set(CUDA_VARIABLES, environment)
     candidates = _chosen(variable, environment) if variable else _candidates(sites, environment)
     return choose(Cuda, variable, candidates, _describe, _advice, wanted, environment)
 
@@ -162,39 +154,20 @@ def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tup
     return search("nvcc", folders, _USUAL_PLACES, environment)
 
 
-def _self_description(nvcc: str, environment: Environment) -> tuple[Version, dict[str, str]]:
-    """Its version and settings. Only nvcc knows where it lives: the file may be a wrapper."""
-    names = (*environment.get("CXX", "").split()[-1:], "c++", "clang++")
-    host = next(filter(None, (find_program(name, environment) for name in names)), None)
-    plain = {name: value for name, value in environment.items() if not name.startswith("NVCC_")}
-    command = [nvcc, "--dryrun", *(["-ccbin", host] if host else []), "-E", "-x", "cu", os.devnull]
-    _, output = ask(command, plain)
-    settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
-    version = re.search(r"release [\d.]+, V(\d+)\.(\d+)\.(\d+)", ask([nvcc, "--version"], plain)[1])
-    if not version or "_HERE_" not in settings:
-        raise NoToolkit(f"it does not run: {output.strip()[-300:]}")
-    return tuple(map(int, version.groups())), settings
-
-
 def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
     # nvcc finds its parts from the name that it was started by, so a link to it must be resolved.
     if os.path.basename(os.path.realpath(nvcc)) == "nvcc":
         nvcc = os.path.realpath(nvcc)
-    version, settings = _self_description(nvcc, environment)
-    here = Path(settings["_HERE_"]).resolve()
-    root = here.parent
-
-    def folders(names: str, flag: str) -> list[Path]:
-        text = " ".join(settings.get(name, "") for name in names.split())
-        found = re.findall(rf'"(?:{flag})([^"]+)"|(?:^|\s)(?:{flag})([^"\s]+)', text)
-        return [Path(os.path.normpath(quoted or bare)) for quoted, bare in found]
-
-    includes = folders("INCLUDES SYSTEM_INCLUDES", '-I|-isystem" "') or [root / "include"]
-    libraries = [*folders("LIBRARIES", "-L"), root / "lib64", root / "lib"]
+    names = (*environment.get("CXX", "").split()[-1:], "c++", "clang++")
+    host = next(filter(None, (find_program(name, environment) for name in names)), None)
+    if isinstance(said := identity.identify(nvcc, host, environment), str):
+        raise NoToolkit(f"it does not run: {said.strip()[-300:]}")
+    version, root, parts = said.version, said.folder.parent, said.parts
+    includes = said.include_dirs or [root / "include"]
+    libraries = [*said.library_dirs, root / "lib64", root / "lib"]
     libraries.sort(key=lambda folder: folder.name == "stubs")
-    path = os.pathsep.join([settings.get("CICC_PATH", ""), settings.get("PATH", str(here))])
-    parts = {name: find_program(name, {"PATH": path}) for name in _PARTS}
-    programs = [nvcc, here / "nvcc", *filter(None, parts.values()), *root.glob("nvvm/libdevice/*")]
+    programs = [nvcc, said.folder / "nvcc", *filter(None, parts.values())]
+    programs += root.glob("nvvm/libdevice/*")
     toolkit = Cuda(
         compiler=nvcc,
         origin=origin,

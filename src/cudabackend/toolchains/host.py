@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from dataclasses import dataclass
 
+from ..compilers.gnu.identity import identify
 from ..messages import BuildError
-from .programs import Environment, ask, find_program
+from ..system import find_program
+from ..system.programs import Environment
 
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
-_VERSION_MACROS = {
-    "gcc": ("__GNUC__", "__GNUC_MINOR__"),
-    "clang": ("__clang_major__", "__clang_minor__"),
-}
 _CXX_FOR_CC = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
@@ -92,27 +89,19 @@ def _describe(
         or find_program("cc", environment)
         or cxx[0]
     ]
-    worked, output = ask([*cxx, "-E", "-dM", "-v", "-x", "c++", os.devnull], environment)
-    macros = dict(re.findall(r"^#define (\w+) (\d+)$", output, re.MULTILINE))
-    if not worked or "__GNUC__" not in macros:
+    if isinstance(said := identify(cxx, environment), str):
         raise BuildError(
             f"{cxx[0]} (from {origin}) does not work as gcc or clang; set CXX to one that does. "
-            f"It said:\n{output[-1000:]}"
+            f"It said:\n{said[-1000:]}"
         )
-    family = "clang" if "__clang__" in macros else "gcc"
-    parts = _VERSION_MACROS[family]
-    searched = output.partition("search starts here:")[2].partition("End of search list")[0]
-    inner = re.findall(r'^ "?(/[^"\n]*?)"? -(?:E|cc1) ', output, re.MULTILINE)
-    inner += [program.removesuffix("plus") for program in inner if program.endswith("cc1plus")]
-    binutils = filter(None, (find_program(name, environment) for name in ("as", "ld")))
     return HostCompiler(
         cxx[0],
         tuple(cxx[1:]),
         tuple(cc),
         launcher,
         origin,
-        family,
-        tuple(int(macros[part]) for part in parts),
-        tuple(re.findall(r"^ (/.*)$", searched, re.MULTILINE)),
-        tuple(dict.fromkeys([cxx[0], *cc[:1], *inner, *binutils])),
+        said.family,
+        said.version,
+        said.system_include_dirs,
+        tuple(dict.fromkeys([cxx[0], *cc[:1], *said.programs])),
     )

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import shlex
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..compilers.gnu import mentions
 from ..config.model import Dependency
 from ..messages import bullets
-from .programs import Environment, ask
+from ..system.libraries import find_library as find_library
+from ..system.libraries import library_dirs_under
+from ..system.programs import Environment, ask
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ class Search:
 
 
 def under_prefix(root: Path, origin: str) -> Location:
-    names = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
-    return Location(root, origin, (root / "include",), tuple(root / name for name in names))
+    return Location(root, origin, (root / "include",), library_dirs_under(root))
 
 
 def system_library_dirs() -> list[Path]:
@@ -93,29 +94,9 @@ def _places(
 
 def _from_pkg_config(name: str, system_dirs: Sequence[str], environment: Environment) -> Location:
     worked, output = ask(["pkg-config", "--cflags", "--libs", "--", name], environment)
-    flags = shlex.split(output) if worked else []
-
-    def values(flag: str) -> list[str]:
-        return [item[2:] for item in flags if item.startswith(flag)]
-
-    includes = tuple(map(Path, values("-I") or (system_dirs if worked else ())))
+    said = mentions.from_pkg_config(shlex.split(output) if worked else [])
+    includes = tuple(map(Path, said["include_dirs"] or (system_dirs if worked else ())))
     root = includes[0].parent if includes else Path("/")
-    return Location(
-        root,
-        f"pkg-config {name}",
-        includes,
-        tuple(map(Path, values("-L"))),
-        tuple(values("-D")),
-        tuple(values("-l")),
-    )
-
-
-def find_library(name: str, folders: Sequence[Path]) -> Path | None:
-    """What `-l` would find; or else `libname.so.N`, which is all that wheels ship."""
-    for folder in folders:
-        exact = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
-        versioned = sorted(folder.glob(f"lib{name}.so.*"), key=lambda path: len(path.name))
-        for path in (folder / exact[0], *versioned, folder / exact[-1]):
-            if path.is_file():
-                return path
-    return None
+    folders = tuple(map(Path, said["library_dirs"]))
+    origin = f"pkg-config {name}"
+    return Location(root, origin, includes, folders, said["defines"], said["libraries"])

@@ -1,45 +1,5 @@
-"""Finding programs and asking them short questions."""
+"""Moved to `system`. This file goes with `execute`, its last user."""
 
-from __future__ import annotations
+from ..system.programs import Environment, ask, find_bundled_program
 
-import os
-import shutil
-import subprocess
-import sys
-from collections.abc import Mapping, Sequence
-
-Environment = Mapping[str, str]
-
-
-def find_program(name: str, environment: Environment) -> str | None:
-    found = shutil.which(name, path=environment.get("PATH", os.defpath))
-    return os.path.abspath(found) if found else None
-
-
-def find_bundled_program(name: str, environment: Environment) -> str | None:
-    """Prefers the copy that pip installed, whose folder need not be on PATH."""
-    for site in sys.path:
-        if os.path.isdir(os.path.join(site, name)):
-            for folder in (os.path.join(site, "bin"), os.path.join(site, "../../../bin")):
-                if found := shutil.which(name, path=folder):
-                    return os.path.abspath(found)
-    return find_program(name, environment)
-
-
-def ask(
-    command: Sequence[str], environment: Environment, cwd: str | None = None
-) -> tuple[bool, str]:
-    """Whether the command succeeded, and all that it printed."""
-    try:
-        result = subprocess.run(
-            command,
-            env={**environment, "LC_ALL": "C"},
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-    except OSError as error:
-        return False, str(error)
-    return result.returncode == 0, os.fsdecode(result.stdout)
+__all__ = ["Environment", "ask", "find_bundled_program"]

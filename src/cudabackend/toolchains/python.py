@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..messages import BuildError
-from .programs import Environment, ask
+from ..system.programs import Environment, ask
 
 _MACHINES = ("x86_64", "aarch64")
 _PIP_ISOLATION = "pip-build-env-"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +10,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from .. import files
+from ..compilers.hipcc import identity
 from ..messages import BuildError, bullets
+from ..system.programs import Environment
+from . import ROCM_VARIABLES
 from .host import HostCompiler
-from .programs import Environment, ask
 from .toolkit import (
     WITHOUT_GPU,
     NoToolkit,
@@ -36,8 +37,7 @@ _ARCH = re.compile(r"gfx[\w-]+(?::(?:sramecc|xnack)[+-])*", re.ASCII)
 class Rocm(Toolkit):
     gpu = "rocm"
     compiler_name = "hipcc"
-    # Left to itself, hipcc may find nvcc on the machine and call that.
-    variables: ClassVar[dict[str, str]] = {"HIP_PLATFORM": "amd"}
+    variables: ClassVar[dict[str, str]] = identity.VARIABLES
 
     known_archs: tuple[str, ...]
 
@@ -49,10 +49,8 @@ class Rocm(Toolkit):
         archs = sorted({arch for w in words for arch in (named[w]() if w in named else [w])})
         problem = ", ".join(f"'{arch}'" for arch in archs if not _ARCH.fullmatch(arch))
         if not problem and not set(archs) <= set(self.known_archs):
-            # Only the compiler knows which features and combinations it takes.
-            _, output = _dry_run(self.compiler, self.arch_flags(archs), self.environment)
-            if error := re.search(r"error: (.*?)(?:;|$)", output, re.MULTILINE):
-                problem = f"{' '.join(archs)} ({error[1]})"
+            objection = identity.objection_to(self.compiler, archs, self.environment)
+            problem = objection and f"{' '.join(archs)} ({objection})"
         if problem:
             raise BuildError(
                 f"{origin}: this hipcc cannot build for {problem}. Valid architectures are "
@@ -73,10 +71,10 @@ class Rocm(Toolkit):
         return self.usable_archs(_MAJOR_ARCHS)
 
     def arch_flags(self, names: Sequence[str]) -> list[str]:
-        return [f"--offload-arch={arch}" for arch in names]
+        return identity.arch_flags(names)
 
     def archs_in(self, flags: Iterable[str]) -> list[str]:
-        return sorted({arch for flag in flags for arch in flag.partition("=")[2].split(",")})
+        return identity.archs_in(flags)
 
     def cmake_settings(self, names: Sequence[str], host: HostCompiler) -> dict[str, str]:
         lists = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "PYTORCH_ROCM_ARCH")
@@ -89,7 +87,7 @@ class Rocm(Toolkit):
 
 
 def find_rocm(wanted: Version | None, sites: Sequence[Path], environment: Environment) -> Rocm:
-    variable = first_set(("ROCM_HOME", "ROCM_PATH", "HIP_PATH"), environment)
+    variable = first_set(ROCM_VARIABLES, environment)
     chosen = [
         (f"{folder.removesuffix('/bin')}/bin/hipcc", variable)
         for folder in folders_in(variable, environment)
@@ -119,19 +117,12 @@ def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tup
     return search("hipcc", folders, _USUAL_PLACES, environment)
 
 
-def _dry_run(hipcc: str, flags: Sequence[str], environment: Environment) -> tuple[bool, str]:
-    command = [hipcc, *flags, "-###", "-c", "-x", "hip", os.devnull, "-o", "unit.o"]
-    return ask(command, {**environment, **Rocm.variables})
-
-
 def _describe(hipcc: str, origin: str, environment: Environment) -> Rocm:
-    worked, output = _dry_run(hipcc, ["--offload-arch=gfx90a"], environment)
-    inner = re.findall(r'^ "(/[^"]+)"', output, re.MULTILINE)
-    if not worked or not inner or "error: " in output:
-        raise NoToolkit(f"it does not run: {output.strip()[-300:]}")
+    if isinstance(said := identity.identify(hipcc, environment), str):
+        raise NoToolkit(f"it does not run: {said.strip()[-300:]}")
     real = Path(hipcc).resolve()
     root = real.parents[2] if real.parents[1].name == "hip" else real.parents[1]
-    searched = re.findall(r'"-(?:internal-(?:externc-)?)?i(?:system|dirafter)" "([^"]+)"', output)
+    searched = said.search_dirs
     headers = next(
         (f for f in (root / "include", *map(Path, searched)) if (f / "hip/hip_version.h").exists()),
         None,
@@ -141,11 +132,8 @@ def _describe(hipcc: str, origin: str, environment: Environment) -> Rocm:
     text = files.read_text(headers / "hip/hip_version.h")
     version = re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)
     root = headers.resolve().parent  # a wrapper script may be anywhere
-    bitcode = [Path(name) for name in re.findall(r'"(/[^"]+\.bc)"', output)]
-    device_libraries = sorted(bitcode[0].parent.glob("*.bc")) if bitcode else []
     includes = filter(Path.is_dir, (headers, headers / "hipccl"))
-    programs = [*real.parent.glob("hipcc*"), *inner, *device_libraries]
-    chips = [path.stem.partition("oclc_isa_version_")[2] for path in device_libraries]
+    programs = [*real.parent.glob("hipcc*"), *said.programs]
     return Rocm(
         compiler=hipcc,
         origin=origin,
@@ -156,5 +144,5 @@ def _describe(hipcc: str, origin: str, environment: Environment) -> Rocm:
         system_dirs=tuple(dict.fromkeys(searched)),
         programs=tuple(dict.fromkeys(map(str, programs))),
         environment=environment,
-        known_archs=tuple(f"gfx{chip}" for chip in chips if chip),
+        known_archs=said.archs,
     )

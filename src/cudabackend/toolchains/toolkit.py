@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from ..messages import BuildError, bullets
+from ..system import find_program
+from ..system.programs import Environment
 from .host import HostCompiler
-from .programs import Environment, find_program
 
 Version = tuple[int, ...]
 LABELS = {"cuda": "CUDA", "rocm": "ROCm"}
@@ -83,7 +84,7 @@ class Toolkit(ABC):
         return {f"{self.gpu}{n or ''}": folder for n, folder in enumerate(self.include_dirs)}
 
     def can_seed_names(self) -> bool:
-        """Whether its compiler has `--frandom-seed`."""
+        """Whether its compiler can be given a seed for its temporary names."""
         return False
 
 

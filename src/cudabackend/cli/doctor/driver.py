@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from ...compilers.nvcc import archs
+from ...compilers.nvcc.archs import Arch
 from ...facts import Facts
 from ...messages import BuildError
-from ...toolchains import archs
-from ...toolchains.archs import Arch
-from ...toolchains.programs import ask, find_program
+from ...system import find_program
+from ...system.programs import ask
 from ...toolchains.toolkit import Toolkit, dotted
 from .check import NOTE, OK, PROBLEM, WARNING, Check
 

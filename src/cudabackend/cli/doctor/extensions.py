@@ -20,8 +20,9 @@ from ...messages import BuildError, amount
 from ...shipped.editable_hook import problem_in
 from ...shipped.rebuild_command import rebuild_command
 from ...shipped.torch_check import fits
-from ...toolchains.elf import read_library
-from ...toolchains.loader import Loader, demangled, libraries_of_framework
+from ...system.elf import read_library
+from ...system.libraries import libraries_of_framework
+from ...system.loader import Loader, demangled
 from ...toolchains.toolkit import LABELS, dotted
 from .check import OK, PROBLEM, Check
 

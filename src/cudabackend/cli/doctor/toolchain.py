@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...compilers.advice import advice_for
+from ...compilers.gnu.identity import trial_library, trial_object
+from ...compilers.nvcc.identity import allows_any_host
 from ...config.model import CompileKeys
 from ...facts import Facts
 from ...facts.framework import NoFramework, requirement_on
 from ...messages import BuildError
 from ...plan.devices import device_for
-from ...toolchains.cuda import allows_any_host
-from ...toolchains.programs import Environment, ask, find_bundled_program
+from ...system.programs import Environment, ask, find_bundled_program
 from ...toolchains.python import require_supported_platform
 from ...toolchains.toolkit import LABELS, dotted
 from .check import NOTE, OK, PROBLEM, WARNING, Check, failed
@@ -89,7 +90,7 @@ def _compiler(facts: Facts, standard: int) -> Check:
         host, launcher = facts.host, facts.launcher
     except BuildError as error:
         return failed("compiler", error, "set CXX to a g++ or clang++ that the toolkit accepts")
-    command = [host.path, *host.arguments, f"-std=c++{standard or 17}", "-fPIC", "-shared"]
+    command = [host.path, *host.arguments, *trial_library(standard or 17, "probe.cpp", "out")]
     if complaint := _complaint(command, "probe.cpp", _HOST_PROBE, facts.environment):
         detail = f"{host} cannot build a C++{standard or 17} library:\n{complaint}"
         fix = advice_for(complaint) or "install a newer g++, and set CXX to it"
@@ -111,8 +112,8 @@ def _device_code(facts: Facts) -> Check:
         ours, own = device.flags("probe.cu", keys, device.users_flags(keys))
     except BuildError as error:
         return failed("device code", error, fix)
-    command = [facts.toolkit.compiler, *ours, *own, "-c", "-x", device.x_name]
-    command += [f"-std=c++{facts.framework.cxx_standard or 17}"]
+    trial = trial_object(device.x_name, facts.framework.cxx_standard or 17, "probe.cu", "out")
+    command = [facts.toolkit.compiler, *ours, *own, *trial]
     environment = {**facts.environment, **facts.toolkit.variables}
     if complaint := _complaint(command, "probe.cu", _DEVICE_PROBE, environment):
         detail = f"a small kernel does not compile:\n{complaint}"
@@ -124,6 +125,6 @@ def _complaint(command: list[str], name: str, text: str, environment: Environmen
     """The first errors from compiling the text, or nothing if that works."""
     with tempfile.TemporaryDirectory(prefix="cudabackend-") as folder:
         Path(folder, name).write_text(text)
-        worked, output = ask([*command, name, "-o", "probe.out"], environment, folder)
+        worked, output = ask(command, environment, folder)
     lines = [line for line in output.splitlines() if "error" in line] or output.splitlines()
     return "" if worked else "\n".join(lines[:3]) or "it failed without a message"

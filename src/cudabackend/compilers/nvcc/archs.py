@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..messages import BuildError
-from .programs import Environment, ask
+from ...messages import BuildError
 
 # torch's names for them.
 _NAMED = {
@@ -112,22 +111,6 @@ def parse_archs(
     return sorted((archs - covered) | {arch._replace(ptx=True) for arch in covered})
 
 
-def visible_gpus(supported: Sequence[Arch], environment: Environment) -> list[Arch]:
-    """The GPUs' architectures. One that is newer than nvcc gets PTX for the newest it knows."""
-    query = ["nvidia-smi", "--query-gpu=index,uuid,compute_cap", "--format=csv,noheader"]
-    worked, output = ask(query, environment)
-    gpus = re.findall(r"^(\d+), (\S+), (\d+)\.(\d)$", output, re.MULTILINE) if worked else []
-    chosen = environment.get("CUDA_VISIBLE_DEVICES")
-    if chosen is not None and "MIG-" not in chosen:
-        names = [name.strip() for name in chosen.split(",") if name.strip()]
-        gpus = [gpu for gpu in gpus if any(n == gpu[0] or gpu[1].startswith(n) for n in names)]
-    archs = set()
-    for arch in (Arch(int(major), int(minor)) for _, _, major, minor in gpus):
-        if older := [known for known in supported if known <= arch]:
-            archs.add(arch if arch in supported else older[-1]._replace(variant="", ptx=True))
-    return sorted(archs)
-
-
 def read(names: Iterable[str]) -> list[Arch]:
     return sorted({arch for name in names for arch in parse_item(name)})
 
@@ -145,6 +128,11 @@ def gencode_flags(archs: Sequence[Arch]) -> list[str]:
         f"-gencode=arch=compute_{arch.digits},code={'compute' if arch.ptx else 'sm'}_{arch.digits}"
         for arch in archs
     ]
+
+
+def archs_in(flags: Iterable[str]) -> list[Arch]:
+    codes = " ".join(flag.rpartition("code=")[2] for flag in flags)
+    return read(re.findall(r"(?:sm|compute)_\d+[af]?", codes))
 
 
 def cmake_list(archs: Sequence[Arch]) -> str:

@@ -1,0 +1,30 @@
+"""How libraries are named, and where they stand."""
+
+from __future__ import annotations
+
+import re
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+SHARED_LIBRARY = re.compile(r".*\.so(?:\.\d.*)?")
+
+
+def library_dirs_under(prefix: Path) -> tuple[Path, ...]:
+    names = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
+    return tuple(prefix / name for name in names)
+
+
+def libraries_of_framework(root: Path | None) -> list[Path]:
+    return sorted(root.glob("*/*.so*")) if root else []
+
+
+def find_library(name: str, folders: Sequence[Path]) -> Path | None:
+    """What a linker would find; or else `libname.so.N`, which is all that wheels ship."""
+    for folder in folders:
+        exact = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+        versioned = sorted(folder.glob(f"lib{name}.so.*"), key=lambda path: len(path.name))
+        for path in (folder / exact[0], *versioned, folder / exact[-1]):
+            if path.is_file():
+                return path
+    return None

@@ -1,0 +1,83 @@
+"""Which symbols the dynamic loader would not find, worked out without loading anything."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import sys
+from collections import deque
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from . import find_program
+from .elf import SharedLibrary, read_library
+from .programs import Environment, ask
+
+# The driver is absent where wheels are built, and a sanitizer's library is preloaded.
+_SUPPLIED_AT_RUN_TIME = re.compile(rb"(?:cu|nvml)[A-Z]|__(?:[almt]|ub|hwa)san_|__sanitizer_")
+_DRIVER_LIBRARIES = ("libcuda.so", "libnvidia-ml.so")
+
+
+def demangled(symbols: Sequence[bytes], environment: Environment) -> list[str]:
+    names = list(map(os.fsdecode, symbols))
+    program = find_program("c++filt", environment) or "llvm-cxxfilt"
+    worked, output = ask([program, *names], environment)
+    return output.splitlines() if worked else names
+
+
+class Loader:
+    def __init__(self, folders: Iterable[str], environment: Environment) -> None:
+        self._environment = environment
+        self._folders = [*folders, f"{sys.prefix}/lib"]
+        for variable in ("LD_LIBRARY_PATH", "LIBRARY_PATH"):
+            self._folders += filter(None, environment.get(variable, "").split(":"))
+        self.not_found: set[str] = set()  # needed libraries, which may define anything
+
+    def unresolved(self, symbols: Iterable[bytes], libraries: Iterable[str | Path]) -> set[bytes]:
+        """Those that neither Python defines, nor these libraries, nor any that they need."""
+        python = ctypes.CDLL(None)
+        left = {
+            symbol
+            for symbol in symbols
+            if not _SUPPLIED_AT_RUN_TIME.match(symbol)
+            and not (symbol.isascii() and _has_symbol(python, symbol))
+        }
+        queue = deque(filter(None, map(read_library, libraries)))
+        seen = {library.path for library in queue}
+        while left and queue:
+            library = queue.popleft()
+            left = {symbol for symbol in left if not library.defines(symbol)}
+            for name in library.needed if left else ():
+                if name not in seen:
+                    seen.add(name)
+                    queue += self._find(name, library)
+        return left
+
+    def _find(self, name: str, needed_by: SharedLibrary) -> list[SharedLibrary]:
+        """Every library of that name: which one the user's machine will load is not known."""
+        self._folders += needed_by.run_paths  # some are inherited by the libraries that it needs
+        folders = dict.fromkeys([os.path.dirname(needed_by.path), *self._folders])
+        paths = [os.path.join(folder, name) for folder in folders] + self._system.get(name, [])
+        distinct = {os.path.realpath(path): path for path in paths if os.path.isfile(path)}
+        found = list(filter(None, map(read_library, distinct.values())))
+        if not found and not name.startswith(_DRIVER_LIBRARIES):
+            self.not_found.add(name)
+        return found
+
+    @cached_property
+    def _system(self) -> dict[str, list[str]]:
+        program = find_program("ldconfig", self._environment) or "/sbin/ldconfig"
+        listing = ask([program, "-p"], self._environment)[1]
+        paths: dict[str, list[str]] = {}
+        for name, path in re.findall(r"^\t(\S+) .* => (.*)$", listing, re.MULTILINE):
+            paths.setdefault(name, []).append(path)
+        return paths
+
+
+def _has_symbol(library: ctypes.CDLL, symbol: bytes) -> bool:
+    try:
+        return library[symbol.decode()] is not None
+    except AttributeError:
+        return False
