@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..compilers.nvcc import archs
+from ..compilers.nvcc.archs import Arch
 from ..config.model import CompileKeys
 from ..facts import Facts
-from ..toolchains import archs
-from ..toolchains.archs import Arch
 
 
 def archs_from_keys(keys: CompileKeys, facts: Facts, what: str) -> list[str] | None:
