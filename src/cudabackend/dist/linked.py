@@ -6,9 +6,9 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ..compilers.gnu.planning import folders_in
 from ..config import globs
 from ..facts import Facts
-from ..plan.linking import folders_in
 from ..plan.steps import Plan
 from ..system.elf import read_library
 

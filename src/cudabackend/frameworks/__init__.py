@@ -21,6 +21,7 @@ class Additions:
     device_defines: tuple[str, ...] = ()
     no_half_defines: tuple[str, ...] = ()  # for device code, unless `half-operators`
     flags: tuple[str, ...] = ()  # for every compiler
+    host_flags: tuple[str, ...] = ()  # for the host's, also when nvcc starts it
     device_flags: tuple[str, ...] = ()
     library_dirs: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()

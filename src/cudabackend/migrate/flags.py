@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..plan import flags as spelling
+from ..compilers import own_flags as spelling
 
 Flag = tuple[str, ...]  # an option with its argument, if that is a word of its own
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ..compilers import own_flags as spelling
 from ..config.values import CXX_STANDARDS
 from ..frameworks.torch import GPU_LIBRARIES, NO_HALF
-from ..plan import flags as spelling
 from ..plan.compiling import HEADER_SUFFIXES
 from .flags import Flag, Sorted, architectures_in, sort_compile_flags, sort_link_flags
 from .paths import Paths

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..compilers.own_flags import macro_name
 from ..frameworks.torch import ROCM_DEFINES
-from ..plan.flags import macro_name
 from .keys import Keys
 
 _OUR_MACROS = set(map(macro_name, ROCM_DEFINES))

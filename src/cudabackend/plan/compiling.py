@@ -5,9 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..compilers import variables
+from ..compilers.nvcc.identity import allows_any_host
+from ..compilers.planning import CompileRequest, as_argument
 from ..config import globs
 from ..config.model import CompileKeys
 from ..config.values import LANGUAGES
@@ -15,18 +18,13 @@ from ..facts import Facts
 from ..frameworks import Additions
 from ..messages import BuildError
 from ..toolchains.host import split_variable
-from . import flags as user
-from .devices import device_for
+from .archs import archs_from_keys
+from .drivers import driver_for, host_driver
 from .mirror import Mirror
 from .selection import Selected
 from .steps import DEVICE_LANGUAGES, Compile
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def")
-_DEFAULT_STANDARD = 17
-_FLAG_VARIABLES = {
-    "c": ("CPPFLAGS", "CFLAGS"),
-    "c++": ("CPPFLAGS", "CXXFLAGS"),
-}
 
 
 def language_of(source: str, keys: CompileKeys) -> str:
@@ -43,7 +41,7 @@ def _object_name(source: str, command: list[str]) -> str:
     """Extensions that compile a source in the same way share its object."""
     stem = re.sub(r"[^A-Za-z0-9]", "_", os.path.basename(source))[:80]
     digest = hashlib.sha256(os.fsencode("\0".join(command))).hexdigest()[:12]
-    return f"{stem}-{digest}.o"
+    return f"{stem}-{digest}"
 
 
 @dataclass(frozen=True)
@@ -57,60 +55,86 @@ class Target:
     mirror: Mirror | None  # where it is translated for ROCm
 
 
+def request_for(source: str, keys: CompileKeys, facts: Facts) -> CompileRequest:
+    """All that the keys and the settings say of a compile, apart from folders and macros."""
+    language = written_in = language_of(source, keys)
+    is_device_code = language in DEVICE_LANGUAGES
+    if is_device_code:
+        language = "hip" if facts.gpu == "rocm" else "cuda"
+    own = _own_flags(language, keys, facts)
+    if language == "cuda" and not any(map(allows_any_host, own)):
+        _require_accepted_host(facts)
+    return CompileRequest(
+        language,
+        LANGUAGES.get(os.path.splitext(source)[1], ""),
+        own_flags=own,
+        lowest_standard=max(facts.framework.cxx_standard, keys.cxx_standard or 0),
+        archs=(is_device_code and archs_from_keys(keys, facts, source)) or (),
+        default_archs=lambda: facts.archs,
+        is_written_for_cuda=written_in == "cuda" and not source.endswith(".hip"),
+        debug=facts.config.debug,
+        openmp=bool(keys.openmp),
+        rdc=bool(keys.rdc),
+    )
+
+
+def _own_flags(language: str, keys: CompileKeys, facts: Facts) -> list[str]:
+    if language == "hip":
+        return list(keys.hipcc_flags)
+    if language == "cuda":
+        before, after = (split_variable(name, facts.environment) for name in variables.NVCC_FLAGS)
+        return [*before, *keys.nvcc_flags, *after]
+    names = variables.FLAGS[language]
+    flags = [flag for name in names for flag in split_variable(name, facts.environment)]
+    return [*flags, *(keys.c_flags if language == "c" else keys.cxx_flags)]
+
+
+def _require_accepted_host(facts: Facts) -> None:
+    host, toolkit = facts.host, facts.toolkit
+    newest = toolkit.newest_host_compiler(host.family)
+    if newest is not None and host.version[0] > newest:
+        raise BuildError(
+            f"{host} is too new for {toolkit}, which accepts {host.family} up to {newest}. "
+            "Install an older one and set CXX to it, use a newer toolkit, or at your own risk "
+            "set NVCC_APPEND_FLAGS=-allow-unsupported-compiler"
+        )
+
+
 class Compiler:
     def __init__(self, facts: Facts, notes: list[str]) -> None:
         self._facts = facts
         self._notes = notes
 
     def step(self, source: str, target: Target, keys: CompileKeys) -> Compile:
-        facts = self._facts
-        language = language_of(source, keys)
-        device = device_for(facts) if language in DEVICE_LANGUAGES else None
-        language = device.language if device else language
-        own = device.users_flags(keys) if device else self._users_flags(language, keys)
-        defines = [f"-D{define}" for define in (*self._found_defines(target), *keys.defines)]
-        overridden = user.macros_in(own + defines)
-        ours = [
-            f"-D{define}"
-            for define in self._defines(language, target, keys)
-            if user.macro_name(define) not in overridden
-        ]
-        mirror = target.mirror
-        translated = mirror.source(source) if mirror else ""
-        flags = [f"-I{folder}" for folder in (mirror.include_dirs(source, keys) if mirror else ())]
-        flags += [*self._includes(target, keys), *ours, *defines]
-        if device:
-            compiler: tuple[str, ...] = (facts.toolkit.compiler,)
-            added, own = device.flags(source, keys, own)
-            flags += [*added, *target.framework.device_flags]
-        else:
-            host = facts.host
-            compiler = host.c_compiler if language == "c" else (host.path, *host.arguments)
-            flags += ["-fPIC", "-fwrapv", "-Wall"]
-            flags += ["-O0", "-g"] if facts.config.debug else ["-O3"]
-            flags += ["-fopenmp"] if keys.openmp else []
-        flags += target.framework.flags
-        gnu_allowed = not device or device.allows_gnu_dialect
-        flags += own if language == "c" else self._with_standard(own, keys, gnu_allowed)
-        if language != LANGUAGES.get(os.path.splitext(source)[1]):
-            flags += ["-x", device.x_name if device else language]
-        if source.startswith(("-", "@")):
-            source = f"./{source}"
+        facts, framework, mirror = self._facts, target.framework, target.mirror
+        request = request_for(source, keys, facts)
+        language = request.language
+        mirrored = mirror.include_dirs(source, keys) if mirror else ()
+        device_flags = framework.device_flags if language in DEVICE_LANGUAGES else ()
+        request = replace(
+            request,
+            include_dirs=[*map(str, mirrored), *self._includes(target, keys)],
+            default_defines=self._defines(language, target, keys),
+            defines=[*self._found_defines(target), *keys.defines],
+            framework_flags=(*device_flags, *framework.flags),
+            framework_host_flags=framework.host_flags,
+        )
+        driver = driver_for(language, facts)
+        compiler, flags, raised = driver.compile(request)
+        if raised:
+            needed = request.lowest_standard
+            is_frameworks = needed == facts.framework.cxx_standard
+            who = f"{facts.framework.name} {facts.framework.version}"
+            who = who if is_frameworks else "cxx-standard"
+            self._notes.append(f"raised {raised} to C++{needed}, which {who} needs")
+        translated, source = mirror.source(source) if mirror else "", as_argument(source)
         # The standard library alone is too small for trimming to pay.
-        has_framework = bool(target.framework.include_dirs)
+        has_framework = bool(framework.include_dirs)
         is_worth_trimming = language == "cuda" or (language == "c++" and has_framework)
         trim = facts.config.trim_headers and is_worth_trimming
         name = _object_name(source, [*compiler, *flags, translated or source])
-        output = facts.build_dir / "objects" / name
-        return Compile(language, source, output, compiler, tuple(flags), trim, translated)
-
-    def _users_flags(self, language: str, keys: CompileKeys) -> list[str]:
-        environment = self._facts.environment
-        flags = [
-            flag for name in _FLAG_VARIABLES[language] for flag in split_variable(name, environment)
-        ]
-        flags += keys.c_flags if language == "c" else keys.cxx_flags
-        return user.normalised(flags, for_nvcc=False)
+        output = facts.build_dir / "objects" / (name + host_driver(facts).object_suffix)
+        return Compile(language, source, output, compiler, flags, trim, translated, driver.family)
 
     def _defines(self, language: str, target: Target, keys: CompileKeys) -> list[str]:
         defines = list(target.framework.defines)
@@ -150,17 +174,4 @@ class Compiler:
             folders += facts.python.include_dirs
         # Naming a system folder would move it ahead of the standard library's own headers.
         spelt = dict.fromkeys(globs.from_root(facts.root, folder) for folder in folders)
-        return [f"-I{folder}" for folder in spelt if folder not in facts.host.system_include_dirs]
-
-    def _with_standard(self, flags: list[str], keys: CompileKeys, gnu_allowed: bool) -> list[str]:
-        framework = self._facts.framework
-        dialect, asked, others = user.take_standard(flags)
-        needed = max(framework.cxx_standard, keys.cxx_standard or 0)
-        if asked and asked < needed:
-            is_frameworks = needed == framework.cxx_standard
-            who = f"{framework.name} {framework.version}" if is_frameworks else "cxx-standard"
-            self._notes.append(
-                f"raised -std={dialect}++{asked:02} to C++{needed}, which {who} needs"
-            )
-        standard = max(asked or _DEFAULT_STANDARD, needed)
-        return [f"-std={dialect if gnu_allowed else 'c'}++{standard:02}", *others]
+        return [folder for folder in spelt if folder not in facts.host.system_include_dirs]

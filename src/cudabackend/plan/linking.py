@@ -3,35 +3,25 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from ..compilers import variables
+from ..compilers.gnu.planning import folders_in
+from ..compilers.planning import LinkRequest
 from ..config.model import CompileKeys
 from ..facts import Facts
 from ..frameworks import Library
+from ..system.libraries import SHARED_LIBRARY
 from ..toolchains.host import split_variable
-from ..toolchains.libraries import find_library
 from ..toolchains.python import is_temporary
 from .compiling import Target
-from .devices import device_for
+from .drivers import device_driver, host_driver
 from .steps import Compile, Link
 
 # For an editable install: where it puts a path of the wheel or, for None, other built libraries.
 Place = Callable[[str | None], Path]
-
-
-def _library_flag(name: str, file: Path | None) -> str:
-    return f"-l:{file.name}" if file and file.suffix not in (".so", ".a") else f"-l{name}"
-
-
-def folders_in(flags: Sequence[str], root: Path) -> list[Path]:
-    """Wherever a link with these flags may find a shared library."""
-    words = [word.removeprefix("-L") for flag in flags for word in (flag, *re.split("[,=]", flag))]
-    paths = [Path(os.path.normpath(root / word)) for word in words if word and word[0] != "-"]
-    found = (path if os.path.isdir(path) else path.parent for path in filter(os.path.exists, paths))
-    return list(dict.fromkeys(found))
 
 
 class Linker:
@@ -46,8 +36,8 @@ class Linker:
     ) -> list[Link]:
         facts = self._facts
         objects = tuple(step.output for step in compiles)
-        device = device_for(facts)
-        relocatable = [step for step in compiles if device.rdc_flag in step.flags]
+        host, device = host_driver(facts), device_driver(facts) if target.on_gpu else None
+        relocatable = [step for step in compiles if device and device.rdc_flag in step.flags]
         names = list(keys.libraries)
         folders = [Path(os.path.normpath(facts.root / one)) for one in keys.library_dirs]
         for name in reversed(target.selected.dependencies):
@@ -55,37 +45,42 @@ class Linker:
             if dependency.header or dependency.cmake:
                 folders += facts.location(name).library_dirs
                 names += [] if dependency.libraries else facts.location(name).libraries
-        names += device.rdc_libraries if relocatable else ()
+        names += device.rdc_libraries if device and relocatable else ()
         names += target.framework.libraries
         folders += target.framework.library_dirs
         folders += facts.toolkit.library_dirs if target.on_gpu else ()
         folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
-        found = {name: find_library(name, folders) for name in names}
+        found = {name: host.find_library(name, folders) for name in names}
         files = tuple(filter(None, found.values()))
-        own = [*split_variable("LDFLAGS", facts.environment), *keys.link_flags]
-        flags = [f"-L{folder}" for folder in folders]
-        flags += target.framework.link_flags
-        # Archives that the user names by path come before the libraries that they need.
-        flags += [flag for flag in own if flag.endswith((".a", ".o")) and not flag.startswith("-")]
-        flags += [_library_flag(name, found[name]) for name in names]
-        shared = [file.parent for file in files if file.suffix != ".a"]
+        given = [split_variable(name, facts.environment) for name in variables.FLAGS["link"]]
+        own = [flag for flags in (*given, keys.link_flags) for flag in flags]
+        shared = [file.parent for file in files if file.suffix != host.archive_suffix]
         # Flags may name a vendored library too, which then ships with its folder.
-        named = folders_in([*keys.library_dirs, *own], facts.root)
-        shared += [one for one in named if self._is_shipped(one) and any(one.glob("*.so*"))]
-        for path in self._run_paths(library, shared):
-            flags += ["-Xlinker", f"-rpath={path}"]
-        if any(flag.endswith("-fopenmp") for step in compiles for flag in step.flags):
-            flags.append("-fopenmp")
-        linker = (facts.host.path, *facts.host.arguments, "-shared")
-        link = Link(library.file, objects, linker, (*flags, *own), library=library.name)
-        if not relocatable:
-            return [link]
-        archives = [
-            facts.root / file
-            for file in (*files, *map(Path, own))
-            if file.suffix == ".a" and "cudart" not in file.name
-        ]
-        return device.with_device_link(link, library.name, relocatable, archives)
+        shared += filter(self._ships_libraries, folders_in([*keys.library_dirs, *own], facts.root))
+        request = LinkRequest(
+            library_dirs=folders,
+            libraries=[(name, found[name]) for name in names],
+            run_paths=self._run_paths(library, shared),
+            framework_flags=target.framework.link_flags,
+            own_flags=own,
+            compile_flags=[flag for step in compiles for flag in step.flags],
+            debug=facts.config.debug,
+        )
+        command, links = host.link(request), []
+        if device and relocatable:
+            archives = [
+                facts.root / file
+                for file in (*files, *map(Path, own))
+                if file.suffix == host.archive_suffix and "cudart" not in file.name
+            ]
+            flags = [flag for step in relocatable for flag in step.flags]
+            first, command = device.link_device_code(command, flags, archives)
+            if first:
+                output = facts.build_dir / "objects" / f"{library.name}-device{host.object_suffix}"
+                inputs = tuple(step.output for step in relocatable)
+                links.append(Link(output, inputs, *first, True, library.name, device.family))
+                objects += (output,)
+        return [*links, Link(library.file, objects, *command, False, library.name, host.family)]
 
     def _run_paths(self, library: Library, folders: Sequence[Path]) -> list[str]:
         """Where those folders will be, seen from the installed library."""
@@ -106,11 +101,12 @@ class Linker:
                 # Out through site-packages, as `installed` may lead further up.
                 around = os.path.join(os.path.relpath(".", here), installed)
                 steps = os.path.relpath(installed, here) if inside else os.path.normpath(around)
-                paths.append("$ORIGIN" if steps == "." else f"$ORIGIN/{steps}")
+                paths.append(steps)
         return list(dict.fromkeys(paths))
 
-    def _is_shipped(self, folder: Path) -> bool:
-        return not self._shipped.keys().isdisjoint((folder, *folder.parents))
+    def _ships_libraries(self, folder: Path) -> bool:
+        is_shipped = not self._shipped.keys().isdisjoint((folder, *folder.parents))
+        return is_shipped and any(map(SHARED_LIBRARY.fullmatch, os.listdir(folder)))
 
     def _once_installed(self, folder: Path) -> str | None:
         """The folder's path from site-packages, if it is part of this wheel or of another."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from ..compilers.own_flags import architecture_flags
 from ..config import globs
 from ..config.conditions import Release
 from ..config.model import CompileKeys, Extension, Override
@@ -14,7 +15,7 @@ from ..frameworks import Library
 from ..messages import BuildError, ConfigError
 from .archs import archs_from_keys, why_none_is_left
 from .compiling import Compiler, Target, language_of
-from .flags import architecture_flags
+from .drivers import host_driver
 from .linking import Linker, Place
 from .mirror import Mirror
 from .selection import Selected, merge, tables_for
@@ -188,8 +189,12 @@ def _needs_gpu(selected: Selected, languages: dict[str, str], facts: Facts) -> b
 
 def _library(target: Target, facts: Facts) -> Library:
     name, extension = target.selected.name, target.selected.extension
-    usual = {"": facts.python.extension_suffix, "none": ".so"}.get(target.python_abi, ".abi3.so")
-    wheel_path = name.replace(".", "/") + (extension.suffix or facts.framework.suffix(usual))
+    host = host_driver(facts)
+    usual = {"": facts.python.extension_suffix, "none": host.library_suffix}
+    suffix = facts.framework.suffix(usual.get(target.python_abi, host.abi3_suffix))
+    wheel_path = name.replace(".", "/") + host.suffix_for(
+        extension.suffix or suffix, is_module=target.python_abi != "none"
+    )
     file = facts.build_dir / "libraries" / wheel_path
     abis = target.python_abi, extension.torch_abi
     return Library(name, wheel_path, file, *abis, target.on_gpu, extension.optional)

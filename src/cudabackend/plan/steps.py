@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..compilers.planning import file_arguments
 from ..frameworks import Library
 
 DEVICE_LANGUAGES = ("cuda", "hip")
@@ -19,6 +20,7 @@ class Compile:
     flags: tuple[str, ...]
     trim: bool
     translated: str = ""  # the copy that is compiled in the source's place
+    family: str = "gnu"  # of its compiler: gnu, nvcc, hipcc or msvc
 
     @property
     def input(self) -> str:
@@ -30,7 +32,11 @@ class Compile:
 
     @property
     def command(self) -> list[str]:
-        return [*self.compiler, *self.flags, "-c", self.input, "-o", str(self.output)]
+        return [
+            *self.compiler,
+            *self.flags,
+            *file_arguments(self.family, self.input, str(self.output)),
+        ]
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Link:
     flags: tuple[str, ...]  # these follow the objects
     on_device: bool = False
     library: str = ""  # the name of the extension that it is for
+    family: str = "gnu"  # of its linker
 
 
 @dataclass(frozen=True)

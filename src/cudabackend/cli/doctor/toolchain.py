@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...compilers.advice import advice_for
-from ...compilers.gnu.identity import trial_library, trial_object
+from ...compilers.gnu.identity import trial_library
 from ...compilers.nvcc.identity import allows_any_host
+from ...compilers.planning import file_arguments
 from ...config.model import CompileKeys
 from ...facts import Facts
 from ...facts.framework import NoFramework, requirement_on
 from ...messages import BuildError
-from ...plan.devices import device_for
+from ...plan.compiling import request_for
+from ...plan.drivers import device_driver
 from ...system.programs import Environment, ask, find_bundled_program
 from ...toolchains.python import require_supported_platform
 from ...toolchains.toolkit import LABELS, dotted
@@ -106,14 +108,13 @@ def _device_code(facts: Facts) -> Check:
         return failed("device code", error, f"set -C {facts.gpu}-archs to valid architectures")
     flags = (flag for _, table in facts.config.key_sets() for flag in table.nvcc_flags)
     keys = CompileKeys(archs=(chosen[-1],), nvcc_flags=tuple(filter(allows_any_host, flags)))
-    device = device_for(facts)
     fix = "use a newer toolkit, or set CXX to an older compiler"
     try:
-        ours, own = device.flags("probe.cu", keys, device.users_flags(keys))
+        driver = device_driver(facts)
+        compiler, ours, _ = driver.compile(request_for("probe.cu", keys, facts))
     except BuildError as error:
         return failed("device code", error, fix)
-    trial = trial_object(device.x_name, facts.framework.cxx_standard or 17, "probe.cu", "out")
-    command = [facts.toolkit.compiler, *ours, *own, *trial]
+    command = [*compiler, *ours, *file_arguments(driver.family, "probe.cu", "out")]
     environment = {**facts.environment, **facts.toolkit.variables}
     if complaint := _complaint(command, "probe.cu", _DEVICE_PROBE, environment):
         detail = f"a small kernel does not compile:\n{complaint}"

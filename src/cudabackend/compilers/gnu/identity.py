@@ -45,8 +45,3 @@ def identify(command: Sequence[str], environment: Environment) -> Identity | str
 def trial_library(standard: int, source: str, output: str) -> list[str]:
     """The arguments that make a shared library of one C++ file."""
     return [f"-std=c++{standard}", "-fPIC", "-shared", source, "-o", output]
-
-
-def trial_object(language: str, standard: int, source: str, output: str) -> list[str]:
-    """The arguments that compile one file. nvcc and hipcc take the same."""
-    return ["-c", "-x", language, f"-std=c++{standard}", source, "-o", output]
