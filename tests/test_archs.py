@@ -71,8 +71,13 @@ def test_with_no_gpu_and_no_list_the_default_is_printed(cuda, tmp_path, capsys):
 
 def test_visible_gpus(cuda, tmp_path):
     variables = {**with_gpus(tmp_path, "8.6", "7.5", "20.0"), "TORCH_CUDA_ARCH_LIST": "native"}
-    assert chosen(cuda, CUDA_VISIBLE_DEVICES="0,1", **variables) == "7.5 8.6+PTX"
-    assert chosen(cuda, CUDA_VISIBLE_DEVICES="2", **variables).endswith("-virtual")
+    in_order = {**variables, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    assert chosen(cuda, CUDA_VISIBLE_DEVICES="0,1", **in_order) == "7.5 8.6+PTX"
+    assert chosen(cuda, CUDA_VISIBLE_DEVICES="2", **in_order).endswith("-virtual")
+    assert chosen(cuda, CUDA_VISIBLE_DEVICES="GPU-1", **variables) == "7.5+PTX"
+    # CUDA's own order is not nvidia-smi's, so a number may mean any of them.
+    assert chosen(cuda, CUDA_VISIBLE_DEVICES="0", **variables) == chosen(cuda, **variables)
+    assert "9.0" in chosen(cuda, CUDA_VISIBLE_DEVICES="-1", **variables)
 
 
 def test_variants_are_distinct_targets(cuda):

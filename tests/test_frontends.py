@@ -1,10 +1,13 @@
 """pip, build and uv, with the backend installed from its own wheel and no index."""
 
+import os
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
-from support import CHECKOUT, TORCH, Built, Project, run, run_paths, write
+from support import CHECKOUT, TORCH, Built, Project, fake_torch, run, run_paths, write
 
 ANSWER = "import plain; print(plain.answer())"
 UV = (sys.executable, "-m", "uv")
@@ -113,14 +116,15 @@ def test_isolated_pip_builds_against_the_torch_it_installs_beside(cuda, environm
     )
 
 
-def other_torch_wheel(folder):
+def other_torch_wheel(folder, version="2.6.0"):
     """No second torch can be had offline, so this is one with only the files that are read."""
-    write(folder / "tree/torch/version.py", "__version__ = '2.6.0+cpu'\ncuda = None")
-    write(folder / "tree/torch/include/ATen/ATen.h", "")
-    info = folder / "tree/torch-2.6.0.dist-info"
-    write(info / "METADATA", "Metadata-Version: 2.1\nName: torch\nVersion: 2.6.0\n")
+    tree = folder / version
+    write(tree / "torch/version.py", f"__version__ = '{version}+cpu'\ncuda = None")
+    write(tree / "torch/include/ATen/ATen.h", "")
+    info = tree / f"torch-{version}.dist-info"
+    write(info / "METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
     write(info / "WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-    run(sys.executable, "-m", "wheel", "pack", folder / "tree", "-d", folder)
+    run(sys.executable, "-m", "wheel", "pack", tree, "-d", folder)
     return folder
 
 
@@ -154,3 +158,68 @@ def test_an_isolated_editable_install_keeps_no_temporary_path(plain, environment
     assert environment.prints(ANSWER) == "9"
     environment.pip("uninstall", "-y", "plain")
     assert environment.prints("import importlib.util as u; print(u.find_spec('plain'))") == "None"
+
+
+def framework_of(project):
+    """The torch of the last build, from its log."""
+    log = next(project.root.glob("build/*/build.log")).read_text()
+    return re.search(r"framework: torch (\S+) \((.*)/torch\)", log).groups()
+
+
+@pytest.fixture(scope="module")
+def newest_pip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pip")
+    run(sys.executable, "-m", "pip", "install", "-q", "--target", folder, "pip>=26.2")
+    return folder / "pip"
+
+
+@pytest.mark.parametrize("options", [(), ("--use-feature=venv-isolation",)])
+def test_pip_builds_against_the_torch_that_its_python_imports(
+    plain, environment, offline, newest_pip, tmp_path, options
+):
+    plain.change(framework="torch")
+    environment.lend_torch()
+    (environment.site / "pip").symlink_to(newest_pip)
+    module = fake_torch(tmp_path / "module", "2.13.7")
+    pip = ("python", "-m", "pip", "wheel", "--no-deps", *options, plain.root)
+    variables = {**offline, "PATH": f"{environment.python.parent}:{os.environ['PATH']}"}
+    run(*pip, cwd=tmp_path, PYTHONPATH="module", **variables)
+    assert framework_of(plain) == ("2.13.7", str(module))
+    if options:
+        run(*pip, cwd=tmp_path, **variables)
+        assert framework_of(plain) == (TORCH.version, str(environment.site))
+
+
+@pytest.mark.slow
+def test_the_users_own_site_counts_unless_it_is_turned_off(plain, offline, tmp_path):
+    plain.change(framework="torch")
+    run(sys.executable, "-m", "venv", "--system-site-packages", tmp_path / "open")
+    python, variables = tmp_path / "open/bin/python", {"PYTHONUSERBASE": tmp_path / "user"}
+    user_site = Path(run(python, "-m", "site", "--user-site", **variables).stdout.strip())
+    fake_torch(user_site, "2.13.7")
+    pip = (python, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, plain.root)
+    run(*pip, **offline, **variables)
+    assert framework_of(plain) == ("2.13.7", str(user_site))
+    result = run(*pip, check=False, PYTHONNOUSERSITE=1, **offline, **variables)
+    assert "No matching distribution found for torch" in result.stdout
+
+
+def test_uv_pip_builds_against_the_torch_that_it_installs_beside(plain, environment, offline):
+    environment.lend_torch()
+    plain.change(framework="torch")
+    run(*UV, "pip", "install", "--python", environment.python, "-e", plain.root, **offline)
+    assert framework_of(plain) == (TORCH.version, str(environment.site))
+    assert environment.prints(ANSWER) == "42"
+
+
+def test_uv_sync_fails_where_isolation_strays_from_the_lock(plain, offline, tmp_path):
+    for version in ("2.6.0", "2.7.0"):
+        other_torch_wheel(tmp_path / "other", version)
+    offline["UV_FIND_LINKS"] = f"{offline['UV_FIND_LINKS']},{tmp_path / 'other'}"
+    plain.change(framework="torch")
+    plain.change("project", dependencies=["torch"], requires_python=">=3.10")
+    sync = (*UV, "sync", "--no-index", "--python", os.path.realpath(sys.executable))
+    run(*sync, "-P", "torch==2.6.0", "--no-install-project", cwd=plain.root, **offline)
+    output = " ".join(run(*sync, cwd=plain.root, check=False, **offline).stdout.split())
+    assert "isolation installed torch 2.7.0+cpu" in output
+    assert "uv.lock has torch 2.6.0" in output and "match-runtime" in output

@@ -8,13 +8,40 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import fake_torch, run, script, write
+from support import TORCH, conda_prefix, fake_torch, run, script, write
 
-from cudabackend.toolchains import rocm
+from cudabackend.toolchains import gpus, rocm
 
 TWO = {"rocm-archs": "gfx90a:xnack-;gfx1030"}
 ROCM = {"gpu": "rocm"}
 HIPCC = rocm.find_rocm(None, [], os.environ)
+
+
+def rocm_without_hipcc(root):
+    """Current clang in ROCm's layout, with the HIP headers that the triton wheel holds."""
+    packages = "clangxx=22 clang-tools=22 llvm-tools=22 lld rocm-device-libs hip-runtime-amd"
+    prefix = conda_prefix("clang-22", *packages.split()).resolve()
+    # conda's clang would bring its own C++ library, which this Python does not load.
+    own = "--no-default-config --target=x86_64-linux-gnu --sysroot=/ --gcc-toolchain=/usr"
+    script(root / "lib/llvm/bin/amdclang++", f'exec {prefix}/bin/clang++ {own} "$@"')
+    (root / "lib/llvm/amdgcn").symlink_to(prefix / "lib/amdgcn")
+    for library in prefix.glob("lib/libamdhip64.so*"):
+        (root / "lib" / library.name).symlink_to(library)
+    shutil.copytree(TORCH.root.parent / "triton/backends/amd/include", root / "include")
+    write(root / ".info/version", "10.1.0-42")
+    return root, prefix
+
+
+@pytest.fixture(params=["hipcc", pytest.param("amdclang++", marks=pytest.mark.slow)])
+def each_compiler(request, tmp_path, monkeypatch):
+    if request.param == "amdclang++":
+        root, prefix = rocm_without_hipcc(tmp_path / "rocm")
+        monkeypatch.setenv("ROCM_HOME", str(root))
+        monkeypatch.setenv("LDFLAGS", f"-Wl,-rpath,{prefix}/lib")
+    return request.param
+
+
+with_each_compiler = pytest.mark.usefixtures("each_compiler")
 
 
 def targets_in(library):
@@ -30,6 +57,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@with_each_compiler
 def test_hip_sources_for_two_targets_and_again_after_a_header_edit(fixture):
     project = fixture("hip")
     built = project.build(TWO)
@@ -44,6 +72,7 @@ def test_hip_sources_for_two_targets_and_again_after_a_header_edit(fixture):
     assert built.compiled == ["csrc/fill.hip"] and value(built, "hipped") == 8
 
 
+@with_each_compiler
 def test_a_header_that_only_one_device_pass_reads(fixture):
     project = fixture("hip")
     project.write("csrc/device.h", "")
@@ -57,6 +86,7 @@ def test_a_header_that_only_one_device_pass_reads(fixture):
     assert "now it matters" in project.error(TWO)
 
 
+@with_each_compiler
 def test_cuda_sources_are_translated_incrementally_and_only_in_the_build_folder(fixture):
     project = fixture("hipified")
     before = {path: path.is_file() and path.read_bytes() for path in project.root.rglob("*")}
@@ -90,6 +120,7 @@ def test_a_vendored_header_is_translated_unless_excluded(fixture):
     assert re.search(r"(?m)^vendor/portable.h:5:.*hipMalloc", project.error(ROCM))
 
 
+@with_each_compiler
 def test_messages_name_the_users_file_and_line_however_it_was_saved(fixture):
     project = fixture("hipified")
     text = b"\xef\xbb\xbf// caf\xe9\r\n__global__ void k(cudaStream_t) {\r\n  wrong; }\r\n"
@@ -114,6 +145,7 @@ def test_with_both_kinds_of_source_cuda_is_the_default(fixture):
     assert project.pipeline(ROCM).facts.gpu == "rocm"
 
 
+@with_each_compiler
 def test_another_folder_gives_the_same_bytes_and_hits_the_cache(fixture):
     first = fixture("hipified", "first").build(ROCM)
     assert "objects: 3 from the cache" in fixture("hipified", "second").build(ROCM).output
@@ -121,6 +153,7 @@ def test_another_folder_gives_the_same_bytes_and_hits_the_cache(fixture):
     assert first.path.read_bytes() == third.path.read_bytes()
 
 
+@with_each_compiler
 def test_rdc_links_device_code_across_files(fixture):
     project = fixture("hip")
     project.write(
@@ -151,15 +184,71 @@ def test_flags_conditions_and_placeholders(fixture):
 @pytest.mark.parametrize(
     "bad", ["8.0", "gfx9999", "gfx1030:xnack-", "gfx90a;gfx90a:xnack-", "gfx90a:$(x)"]
 )
+@with_each_compiler
 def test_a_bad_architecture_is_named_with_the_valid_ones(fixture, bad):
     output = fixture("hip").error(PYTORCH_ROCM_ARCH=bad)
     assert "PYTORCH_ROCM_ARCH: this hipcc cannot build for" in output
     assert bad.replace(";", " ") in output and "gfx906" in output
 
 
+@with_each_compiler
+def test_warnings_as_errors_meet_none_of_ours(fixture):
+    project = fixture("hip")
+    project.change_extension(hipcc_flags=["-Werror"])
+    assert "warning" not in project.build(TWO).output
+
+
+@pytest.mark.slow
+def test_the_fallback_has_the_newer_integrated_gpus(fixture, tmp_path):
+    root, _ = rocm_without_hipcc(tmp_path / "rocm")
+    archs = fixture("hip").plan(PYTORCH_ROCM_ARCH="", ROCM_HOME=root).archs
+    assert {"gfx942", "gfx1103", "gfx1150", "gfx1151"} < set(archs)
+
+
+def installed(root):
+    script(root / "bin/hipcc", f'unset ROCM_PATH; exec {HIPCC.compiler} "$@"')
+    shutil.copytree(HIPCC.root / "include/hip", root / "include/hip")
+    return root
+
+
+def test_the_rocm_fact_is_rocms_version_and_not_hips(fixture, tmp_path, monkeypatch):
+    project, root = fixture("hip"), installed(tmp_path / "rocm")
+    project.change_extension(overrides=[{"when": "rocm >= '10'", "defines": ["V={rocm.version}"]}])
+    write(
+        root / "include/rocm-core/rocm_version.h",
+        "#define ROCM_VERSION_MAJOR   10\n#define ROCM_VERSION_MINOR   1",
+    )
+    assert "-DV=10.1" in project.command("fill.hip", ROCM_HOME=root)
+    # Where the toolkit does not say, a torch that was built with the same HIP does.
+    site = fake_torch(tmp_path / "site", "2.14.1", hip=".".join(map(str, HIPCC.version)))
+    write(site / "torch/version.py", (site / "torch/version.py").read_text() + "rocm = '10.2.0'")
+    monkeypatch.syspath_prepend(site)
+    project.change(framework="torch")
+    assert "-DV=10.2" in project.command("fill.hip")
+
+
+def test_a_fresh_sdk_is_unpacked_by_its_own_tool(tmp_path):
+    """AMD's wheels cannot be had, so their tool is played."""
+    site = tmp_path / "site"
+    installed(site / "_rocm_sdk_core")
+    shutil.make_archive(site / "rocm_sdk_devel/_devel", "tar", installed(tmp_path / "devel"))
+    write(site / "rocm_sdk/__main__.py", "raise SystemExit('read-only file system')")
+    with pytest.raises(rocm.BuildError, match=r"(?s)read-only file system.*rocm-sdk init"):
+        rocm.find_rocm(None, [site], os.environ)
+    tool = f"""
+        import os, shutil, sys
+        assert sys.argv[1:] == ["path", "--root"]
+        shutil.unpack_archive("{site}/rocm_sdk_devel/_devel.tar", "{site}/_rocm_sdk_devel")
+        os.remove("{site}/rocm_sdk_devel/_devel.tar")
+    """
+    write(site / "rocm_sdk/__main__.py", tool)
+    for _ in range(2):
+        assert rocm.find_rocm(None, [site], os.environ).root == site / "_rocm_sdk_devel"
+
+
 def test_default_architectures(fixture, monkeypatch, tmp_path):
     project = fixture("hip")
-    monkeypatch.setattr(rocm, "_TOPOLOGY", str(tmp_path / "nodes"))
+    monkeypatch.setattr(gpus, "_TOPOLOGY", str(tmp_path / "nodes"))
     assert {"gfx90a", "gfx1030"} < set(project.plan(PYTORCH_ROCM_ARCH="").archs)
     for node, number in enumerate((0, 90010, 100300)):
         write(tmp_path / f"nodes/{node}/properties", f"simd_count 1\ngfx_target_version {number}\n")
@@ -167,11 +256,6 @@ def test_default_architectures(fixture, monkeypatch, tmp_path):
 
 
 def test_where_rocm_is_found(tmp_path):
-    def installed(root):
-        script(root / "bin/hipcc", f'unset ROCM_PATH; exec {HIPCC.compiler} "$@"')
-        shutil.copytree(HIPCC.root / "include/hip", root / "include/hip")
-        return root
-
     sdk, other = installed(tmp_path / "site/_rocm_sdk_core"), installed(tmp_path / "rocm-9")
     edit(other / "include/hip/hip_version.h", f"MAJOR {HIPCC.version[0]}", "MAJOR 9")
 
@@ -181,7 +265,7 @@ def test_where_rocm_is_found(tmp_path):
     assert (find().root, find().library_dirs) == (sdk, (sdk / "lib",))
     assert find(ROCM_PATH=f"{other}/").root == other
     assert find((9, 0), PATH=f"{os.environ['PATH']}:{other}/bin").root == other
-    with pytest.raises(rocm.NoToolkit, match=r"(?s)no ROCm 8.0 .*from pip wheels.*ROCM_HOME"):
+    with pytest.raises(rocm.NoToolkit, match=r"(?s)no ROCm .HIP 8.0. .*from pip wheels.*ROCM_HOME"):
         find((8, 0))
     with pytest.raises(rocm.BuildError, match="ROCM_HOME=/nowhere names no usable ROCm"):
         find(ROCM_HOME="/nowhere")

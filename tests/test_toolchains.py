@@ -152,6 +152,13 @@ def test_requirements_hold_only_what_is_missing(cuda, monkeypatch, no_system_too
     ]
     monkeypatch.setattr(sys, "path", [])
     assert cuda.pipeline(CUDA_HOME=TOOLKIT.root).wheel_requirements() == ["torch>=2.9"]
+    # An nvcc on the machine may not suit the torch that is yet to come.
+    assert cuda.pipeline(
+        CUDA_HOME="", PATH=f"{TOOLKIT.root}/bin:/usr/bin"
+    ).wheel_requirements() == [
+        "torch>=2.9",
+        "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]",
+    ]
     assert cuda.pipeline(**bare).wheel_requirements() == [
         "torch>=2.9",
         "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]>=13",

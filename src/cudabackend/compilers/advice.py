@@ -26,9 +26,26 @@ _CUDA_LIBRARIES = {
     "nvjpeg": ("nvidia-nvjpeg", "libnvjpeg-dev"),
     "nvml": ("nvidia-nvml-dev", "cuda-nvml-dev"),
     "nvrtc": ("nvidia-cuda-nvrtc", "cuda-nvrtc-dev"),
+    "nvshmem": ("nvidia-nvshmem-cu13", "libnvshmem-dev"),
     "nvtx3": ("nvidia-nvtx", "cuda-nvtx-dev"),
 }
+# These come with torch, each as a wheel that only a dependency brings into a build.
+_OWN_WHEELS = {
+    "cudnn": "cudnn",
+    "cusparseLt": "cusparseLt",
+    "nccl": "nccl",
+    "nvshmem": "nvshmem_host",
+}
 _ADVICE = {
+    # The limited API hides what pybind11 is built on.
+    r"pybind11/\S* error: .*(?:incomplete type .{1,8}(?:PyType|_type)[oO]bject|LIMITED_API)": (
+        "pybind11 cannot be used with python-abi (Py_LIMITED_API), and neither can "
+        "torch/extension.h, which includes it; remove python-abi, or bind with TORCH_LIBRARY"
+    ),
+    r"CUDA compiler and CUDA toolkit headers are incompatible": (
+        "nvcc and the CUDA headers that it was given differ in version; install one version of "
+        "both (`cudabackend doctor` gives the command), and name no other CUDA in include-dirs"
+    ),
     r"unsupported (?:GNU|clang) version": (
         "this nvcc does not accept that host compiler; set CXX to an older one (such as g++-12), "
         "and remove any -ccbin from the flags, or use a newer toolkit"
@@ -66,21 +83,37 @@ _ADVICE = {
 
 def advice_for(output: str) -> str:
     for header in re.findall(_MISSING_HEADER, output):
-        if advice := _for_header(header):
+        if advice := _for_header(header, is_hip=" when compiling for gfx" in output):
             return advice
     return next((line for pattern, line in _ADVICE.items() if re.search(pattern, output)), "")
 
 
-def _for_header(header: str) -> str:
+def _for_header(header: str, is_hip: bool) -> str:
+    if is_hip and re.match(r"thrust/|hip(?!/)|roc", header):
+        return (
+            f"{header} is in ROCm's development files; install them (pip: rocm[devel]; "
+            "AMD's packages: rocm-hip-sdk), and unset ROCM_HOME if it names a part of ROCm"
+        )
     if re.fullmatch(_RUNTIME_HEADER, header):
         return (
             f"{header} is the GPU toolkit's; set gpu = true on an extension with no device source, "
             'language = "cuda" on a file with device code, or when = "gpu" to build without it'
         )
+    if header.startswith("pybind11/"):
+        return "install pybind11's headers (Debian: pybind11-dev; conda: pybind11)"
     for start, (pip, conda) in _CUDA_LIBRARIES.items():
         if header.startswith(start):
+            packages = f"pip for CUDA 13: {pip}; conda: {conda}"
+            if start in _OWN_WHEELS:
+                name = start.lower()
+                return (
+                    f"{header} comes apart from nvcc ({packages}), and pip installs it with torch. "
+                    f'To use it, put use = ["{name}"] on the extension, and add:\n'
+                    f'  [tool.cudabackend.dependencies.{name}]\n  header = "{header}"\n'
+                    f'  libraries = ["{_OWN_WHEELS[start]}"]'
+                )
             return (
-                f"{header} comes apart from nvcc; install it (pip for CUDA 13: {pip}; conda: "
-                f'{conda}) and, if it is still not found, use a dependency with header = "{header}"'
+                f"{header} comes apart from nvcc; install it ({packages}) and, if it is still not "
+                f'found, use a dependency with header = "{header}"'
             )
     return ""

@@ -11,7 +11,7 @@ from .model import Config
 FACTS = {
     "gpu": "True for a CUDA or ROCm build",
     "cuda": "The toolkit's version; absent unless this is a CUDA build",
-    "rocm": "HIP's version; absent unless this is a ROCm build",
+    "rocm": "ROCm's version; absent unless this is a ROCm build",
     "torch": "torch's version; absent for another framework",
     "paddle": "Paddle's version; absent for another framework",
     "python": "Python's version",

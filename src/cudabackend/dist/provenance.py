@@ -26,7 +26,7 @@ def build_record(plan: Plan, facts: Facts) -> Contents:
             framework.gpu or "cuda": dotted(framework.gpu_version),
         }
     if any(library.on_gpu for library in plan.libraries):
-        record[facts.gpu] = dotted(facts.toolkit.version)
+        record[facts.gpu] = dotted(facts.gpu_release)
         record["archs"] = plan.archs
     record["options"] = {
         name: value for name, value in facts.project.options.items() if not isinstance(value, str)

@@ -34,7 +34,7 @@ class Facts(Findings):
         if group == "found":
             return self.search(member).found is not None
         if name in LABELS:
-            return Release(self.toolkit.version) if self.gpu == name else None
+            return Release(self.gpu_release) if self.gpu == name else None
         if name in FRAMEWORKS:
             return Release.parse(self.framework.version) if self.config.framework == name else None
         facts: dict[str, Callable[[], Any]] = {
@@ -118,6 +118,6 @@ class Facts(Findings):
             return {"version": self.framework.version, **self.framework.placeholders}[member]
         if member == "archs":
             return " ".join(self.archs)
-        toolkit = self.toolkit
-        values = {"version": dotted(toolkit.version[:2]), "dir": str(toolkit.root)}
-        return {**values, toolkit.compiler_name: toolkit.compiler}[member]
+        if member == "version":
+            return dotted(release.numbers[:2])
+        return str(self.toolkit.root) if member == "dir" else self.toolkit.compiler

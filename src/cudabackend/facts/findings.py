@@ -8,23 +8,40 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from .. import files, system
 from ..compilers import variables
-from ..compilers.nvcc.identity import allows_any_host
+from ..compilers.nvcc.identity import allows_any_host, host_named_in
 from ..config import globs
 from ..config.project import Project
 from ..frameworks import Framework
-from ..messages import BuildError
+from ..messages import BuildError, bullets
+from ..system.programs import Environment
 from ..toolchains import libraries
 from ..toolchains.cuda import find_toolkit
 from ..toolchains.git import commit_of
-from ..toolchains.host import HostCompiler, find_host_compiler, find_older_gcc, split_variable
-from ..toolchains.python import Python, describe_python
+from ..toolchains.host import (
+    HostCompiler,
+    find_host_compiler,
+    find_older_gcc,
+    named_for_nvcc,
+    split_variable,
+)
+from ..toolchains.python import Python, describe_python, is_temporary
 from ..toolchains.rocm import find_rocm
-from ..toolchains.toolkit import LABELS, NoToolkit, Toolkit, dotted
+from ..toolchains.toolkit import (
+    LABELS,
+    NoToolkit,
+    Toolkit,
+    Version,
+    dotted,
+    first_set,
+    runtime_named,
+)
 from .framework import choose_framework
 from .placed import PlacedFiles
 
@@ -40,13 +57,26 @@ def is_build_folder(folder: Path) -> bool:
     return not folder.is_symlink() and (not names or LOCK_FILE in names)
 
 
+def tmpdir_problem(environment: Environment) -> str:
+    """gcc and Python pass over a TMPDIR that they cannot write to, but nvcc does not even start."""
+    folder = environment.get("TMPDIR")
+    if not folder or (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        return ""
+    problem = "cannot be written to" if os.path.isdir(folder) else "is not a folder"
+    return f"TMPDIR is ignored, as {folder} {problem}"
+
+
 class Findings:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.config = project.config
         self.root = project.root
-        self.environment = project.environment
         self.warnings: list[str] = []
+        self.environment = dict(project.environment)
+        if problem := tmpdir_problem(self.environment):
+            self.warnings.append(f"{problem}; make that folder, or unset TMPDIR")
+            del self.environment["TMPDIR"]
+        self._named_hosts: dict[str, HostCompiler] = {}
         self._searches: dict[str, libraries.Search] = {}
 
     @cached_property
@@ -100,13 +130,31 @@ class Findings:
     @cached_property
     def toolkit(self) -> Toolkit:
         framework, wanted = self.framework, self.framework.gpu_version
-        toolkit = _FINDERS[self.gpu or "cuda"](wanted or None, self.python.sites, self.environment)
+        try:
+            toolkit = _FINDERS[self.gpu or "cuda"](
+                wanted or None, self.python.sites, self.environment
+            )
+        except NoToolkit as error:
+            if not is_temporary(framework.root or ""):
+                raise
+            way = f"turn build isolation off, as it chose this {framework.name} {framework.version}"
+            raise NoToolkit(f"{error}{bullets([way])}") from None
         if wanted and toolkit.version[:2] != wanted[:2]:
             self.warnings.append(
                 f"{toolkit.compiler_name} is {dotted(toolkit.version[:2])}, but {framework.name} "
-                f"was built with {LABELS[self.gpu]} {dotted(wanted)}; that usually works"
+                f"was built with {runtime_named(self.gpu, wanted)}; that usually works"
             )
+        self.warnings += filter(None, [toolkit.problem()])
         return toolkit
+
+    @property
+    def gpu_release(self) -> Version:
+        """The version of CUDA or ROCm, as users speak of it."""
+        toolkit, framework = self.toolkit, self.framework
+        is_frameworks = toolkit.version[:2] == framework.gpu_version[:2]
+        return (
+            toolkit.release or (framework.gpu_release if is_frameworks else ()) or toolkit.version
+        )
 
     @property
     def toolkit_so_far(self) -> Toolkit | None:
@@ -122,6 +170,9 @@ class Findings:
     @cached_property
     def host(self) -> HostCompiler:
         """The user's choice; else the default one, or an older gcc if nvcc needs that."""
+        is_chosen = first_set(("CXX", "CC"), self.environment)
+        if not is_chosen and self._host_in_variables and self._is_for_nvcc():
+            return self._named_host(*self._host_in_variables)
         host = find_host_compiler(self.environment)
         try:
             if host.origin != "PATH" or not self.may_need_toolkit:
@@ -133,6 +184,35 @@ class Findings:
             return host
         newest_gcc = self.toolkit.newest_host_compiler("gcc") or 0
         return find_older_gcc(newest_gcc, self.environment) or host
+
+    def _is_for_nvcc(self) -> bool:
+        try:
+            return self.may_need_toolkit and self.gpu == "cuda"
+        except BuildError:
+            return False
+
+    @cached_property
+    def _host_in_variables(self) -> tuple[str, str] | None:
+        """What nvcc would take from the environment as its host compiler, and from where."""
+        named = [(self.environment.get(variables.NVCC_HOST, "").strip(), variables.NVCC_HOST)]
+        named += [
+            (host_named_in(split_variable(v, self.environment)), v) for v in variables.NVCC_FLAGS
+        ]
+        return next((pair for pair in reversed(named) if pair[0]), None)
+
+    def _named_host(self, name: str, origin: str) -> HostCompiler:
+        if name not in self._named_hosts:
+            self._named_hosts[name] = named_for_nvcc(name, origin, self.root, self.environment)
+        return self._named_hosts[name]
+
+    def nvcc_host(self, flags: Sequence[str] = ()) -> HostCompiler:
+        """The host compiler that nvcc gets, given all of the user's flags for it."""
+        name, chosen = host_named_in(flags), self._host_in_variables
+        if name and (not chosen or name != chosen[0]):
+            chosen = (name, "the flags for nvcc")
+        if not chosen or chosen[0] == self.host.path:
+            return self.host
+        return self._named_host(*chosen)
 
     def _allows_any_host(self) -> bool:
         flags = [flag for _, table in self.config.key_sets() for flag in table.nvcc_flags]
@@ -214,13 +294,20 @@ class Findings:
     def git_facts_for_sdist(self) -> dict[str, bytes]:
         return {GIT_FACTS_FILE: json.dumps(self.git).encode()}
 
+    @cached_property
+    def _places(self) -> libraries.Places:
+        toolkit, cuda = None, None
+        with suppress(BuildError):  # what needs the framework or the toolkit will say so
+            cuda = self.framework.cuda
+            toolkit = self.toolkit if self.may_need_toolkit else None
+        cuda = cuda or (toolkit.version if toolkit and toolkit.gpu == "cuda" else None)
+        system_dirs = find_host_compiler(self.environment).system_include_dirs
+        major = cuda[0] if cuda else None
+        return libraries.Places(self.python, system_dirs, toolkit, major, self.environment)
+
     def search(self, name: str) -> libraries.Search:
         if name not in self._searches:
-            system_dirs = find_host_compiler(self.environment).system_include_dirs
-            dependency = self.config.dependencies[name]
-            self._searches[name] = libraries.search(
-                dependency, self.python.sites, system_dirs, self.environment
-            )
+            self._searches[name] = self._places.search(self.config.dependencies[name])
         return self._searches[name]
 
     def location(self, name: str) -> libraries.Location:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,7 +16,10 @@ from ..frameworks import Framework
 from ..frameworks.paddle import find_paddle
 from ..frameworks.torch import find_torch
 from ..messages import BuildError
+from ..system.programs import Environment
+from ..toolchains.libraries import named_by_user
 from ..toolchains.python import Python, is_temporary, sites_of_active_environment
+from ..toolchains.wheels import has_another_cuda, is_part_of_toolkit, wheels_in
 
 # How each is found, and the names that pip knows it by.
 _KNOWN: dict[str, tuple[Callable[[Sequence[Path]], Framework | None], list[str]]] = {
@@ -28,17 +33,17 @@ class NoFramework(BuildError):
     pass
 
 
-def requirement_on(framework: str, requirements: Iterable[object]) -> Requirement:
-    names = _KNOWN[framework][1]
+def _requirements_on(framework: str, requirements: Iterable[object]) -> list[Requirement]:
+    parsed = []
     for text in requirements:
-        try:
-            requirement = Requirement(str(text))
-        except InvalidRequirement:
-            continue
-        applies = not requirement.marker or requirement.marker.evaluate()
-        if canonicalize_name(requirement.name) in names and applies:
-            return requirement
-    return Requirement(names[0])
+        with suppress(InvalidRequirement):
+            parsed.append(Requirement(str(text)))
+    named = (one for one in parsed if canonicalize_name(one.name) in _KNOWN[framework][1])
+    return [one for one in named if not one.marker or one.marker.evaluate()]
+
+
+def requirement_on(framework: str, requirements: Iterable[object]) -> Requirement:
+    return [*_requirements_on(framework, requirements), Requirement(_KNOWN[framework][1][0])][0]
 
 
 def choose_framework(project: Project, python: Python, warnings: list[str]) -> Framework:
@@ -47,30 +52,92 @@ def choose_framework(project: Project, python: Python, warnings: list[str]) -> F
     if name not in _KNOWN:
         return Framework()
     find = _KNOWN[name][0]
-    users, isolated = find(python.target_sites), find(python.build_sites)
-    chosen = users or isolated
+    found, isolated = find(python.target_sites), find(python.build_sites)
+    if found and isolated:
+        found = _one_of_two(found, isolated, project, python, warnings)
+    chosen = found or isolated
     if chosen is None:
         raise NoFramework(
-            f"{name} is not installed for {sys.executable}. Install it first; or, if this project "
-            f'does not use {name}, set framework = "none" in [tool.cudabackend]'
+            f"{name} is not installed for {python.frontend.python or sys.executable}. Install it "
+            f'first; or, if this project does not use {name}, set framework = "none" in '
+            "[tool.cudabackend]"
         )
-    if users and isolated and users.version != isolated.version:
-        both = (
-            f"build isolation installed {name} {isolated.version}, "
-            f"but this environment has {name} {users.version}"
+    if is_temporary(python.site):
+        _compare_with_hidden(chosen, python, warnings)
+    return _with_cuda_libraries(chosen, project.environment, warnings) if chosen.cuda else chosen
+
+
+def _one_of_two(
+    users: Framework, isolated: Framework, project: Project, python: Python, warnings: list[str]
+) -> Framework:
+    if users.version == isolated.version:
+        return users
+    name = users.name
+    both = (
+        f"build isolation installed {name} {isolated.version}, "
+        f"but this environment has {name} {users.version}"
+    )
+    requires = project.document.get("build-system", {}).get("requires", [])
+    asked = requirement_on(name, requires)
+    if not asked.specifier.contains(users.version, prereleases=True):
+        raise BuildError(
+            f"{both}, which build-system.requires ({asked}) rules out. Change one of the two"
         )
-        asked = requirement_on(name, project.document.get("build-system", {}).get("requires", []))
-        if not asked.specifier.contains(users.version, prereleases=True):
-            raise BuildError(
-                f"{both}, which build-system.requires ({asked}) rules out. Change one of the two"
-            )
-        warnings.append(f"{both}; building against {users.version}")
-    elif is_temporary(chosen.root or "") and not isolated:
-        active = find(sites_of_active_environment(project.environment))
-        if active and active.version != chosen.version:
-            warnings.append(
-                f"build isolation installed {name} {chosen.version}, but {active.root} is {name} "
-                f"{active.version}, where this wheel will not load; for that one, "
-                "turn isolation off"
-            )
+    # If the project did not ask for it, then uv's user did, as for one that is about to replace it.
+    is_users_wish = python.frontend.name == "uv" and not _requirements_on(name, requires)
+    chosen = isolated if is_users_wish else users
+    warnings.append(f"{both}; building against {chosen.version}")
     return chosen
+
+
+def _compare_with_hidden(chosen: Framework, python: Python, warnings: list[str]) -> None:
+    """For a build that cannot see its target. Installers show its output only if it fails."""
+    name, frontend = chosen.name, python.frontend
+    installed = f"build isolation installed {name} {chosen.version}"
+    locked = frontend.locked_versions(chosen.distribution)
+    if locked and _minor(chosen.version) not in map(_minor, locked):
+        raise BuildError(
+            f"{installed}, but {frontend.lock_file} has {name} {' and '.join(locked)}, where this "
+            "wheel would not load. In the pyproject.toml beside it, give this package "
+            f'[{{ requirement = "{chosen.distribution}", match-runtime = true }}] under '
+            "[tool.uv.extra-build-dependencies]"
+        )
+    active = _KNOWN[name][0](() if locked else sites_of_active_environment(frontend.environment))
+    if active and active.version != chosen.version:
+        problem = (
+            f"{installed}, but {active.root} is {name} {active.version}, where this wheel will "
+            "not load; for that one, turn isolation off"
+        )
+        if frontend.name == "pip" and _minor(active.version) != _minor(chosen.version):
+            raise BuildError(problem)
+        warnings.append(problem)
+
+
+def _minor(version: str) -> list[str]:
+    return version.split(".")[:2]
+
+
+def _with_cuda_libraries(
+    framework: Framework, environment: Environment, warnings: list[str]
+) -> Framework:
+    """Frameworks include the headers of cuBLAS and more, which many toolkits lack."""
+    assert framework.root
+    major = framework.gpu_version[0]
+    named = []
+    for location in named_by_user(environment):
+        if has_another_cuda(location.include_dirs[0], major):
+            warnings.append(f"{location.origin} is ignored, as it holds a CUDA other than {major}")
+        else:
+            named.append(location)
+    headers = [folder for location in named for folder in location.include_dirs]
+    wheels = wheels_in(framework.root.parent, major)
+    if any((one.root / "include/cudnn.h").exists() and one.library_dirs for one in named):
+        wheels = [wheel for wheel in wheels if wheel.name != "cudnn"]
+    headers = [*(wheel / "include" for wheel in filter(is_part_of_toolkit, wheels)), *headers]
+    folders = [wheel / "lib" for wheel in wheels]
+    folders += [folder for location in named for folder in location.library_dirs]
+    return dataclasses.replace(
+        framework,
+        cuda_include_dirs=tuple(filter(Path.is_dir, headers)),
+        cuda_library_dirs=tuple(folders),
+    )

@@ -6,9 +6,10 @@ import re
 
 from ..messages import BuildError
 from ..system.programs import find_bundled_program
+from ..toolchains import CUDA_VARIABLES
 from ..toolchains.cuda import wheel_requirement
 from ..toolchains.python import is_temporary, require_supported_platform
-from ..toolchains.toolkit import NoToolkit
+from ..toolchains.toolkit import NoToolkit, first_set
 from .findings import Findings
 from .framework import NoFramework, requirement_on
 
@@ -34,8 +35,10 @@ def for_wheel(facts: Findings) -> list[str]:
         framework = facts.config.framework
         requirements.append(str(requirement_on(framework, facts.project.metadata.dependencies)))
         has_cuda_sources = facts.device_languages - {"hip"}
-        if has_cuda_sources and facts.config.gpu in ("auto", "cuda") and not facts.has_any("cuda"):
-            requirements += filter(None, [wheel_requirement(None)])
+        is_chosen = first_set(CUDA_VARIABLES, facts.environment)
+        if has_cuda_sources and facts.config.gpu in ("auto", "cuda") and not is_chosen:
+            # Which CUDA that framework will bring is not known yet, so no nvcc here is sure to fit.
+            requirements += filter(None, [wheel_requirement(None, not facts.has_any("cuda"))])
     except NoToolkit:
         requirements += filter(None, [wheel_requirement(wanted)])
     except BuildError:

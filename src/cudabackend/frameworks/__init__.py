@@ -50,7 +50,11 @@ class Framework:
     version_file: str = ""  # in `python_dir`
     distribution: str = ""  # its name for pip
     gpu: str = ""  # "cuda" or "rocm", if it was built for one
-    gpu_version: tuple[int, ...] = ()
+    gpu_version: tuple[int, ...] = ()  # of CUDA or HIP
+    gpu_release: tuple[int, ...] = ()  # of ROCm, if it says
+    include_dirs: tuple[Path, ...] = ()
+    cuda_include_dirs: tuple[Path, ...] = ()  # for the libraries that it uses, such as cuBLAS
+    cuda_library_dirs: tuple[Path, ...] = ()
     archs: tuple[str, ...] = ()
     cxx_standard: int = 0  # the lowest that its headers accept
     placeholders: dict[str, str] = field(default_factory=dict)
@@ -83,11 +87,3 @@ class Framework:
 def stated_in(path: Path) -> dict[str, str]:
     """The strings that a generated Python file assigns at its top level."""
     return dict(re.findall(r"""(?m)^(\w+)\b[^=\n]*= *['"]([^'"]+)""", files.read_text(path)))
-
-
-def cuda_wheel_dirs(site: Path) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """Headers and libraries. Frameworks include those of cuBLAS and more, which toolkits lack."""
-    wheels = sorted(site.glob("nvidia/*/"))
-    parts = r"cu\d+|cublas|cuda_\w+|cufft|curand|cusolver|cusparse|nvtx"
-    headers = (wheel / "include" for wheel in wheels if re.fullmatch(parts, wheel.name))
-    return tuple(filter(Path.is_dir, headers)), tuple(wheel / "lib" for wheel in wheels)

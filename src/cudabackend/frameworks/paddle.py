@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .. import files
 from ..config.conditions import Release
 from ..config.model import Extension
 from ..config.project import Project
 from ..messages import BuildError
 from ..shipped import shipped_module
-from . import Additions, Framework, Library, cuda_wheel_dirs, stated_in
+from . import Additions, Framework, Library, stated_in
 
 _SUFFIX = "_pd_.so"
+_ARCHS = re.compile(r"^compiled_cuda_archs\s*=(.*)", re.MULTILINE)
 _COMPAT = "include/paddle/phi/api/include/compat"
 _INCLUDE_DIRS = ("include", "include/third_party", _COMPAT, f"{_COMPAT}/torch/csrc/api/include")
 
@@ -32,10 +35,10 @@ class Paddle(Framework):
             defines += ["__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_AMD__=1"]
             defines += ["THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_HIP"]
         defines += {"": [], "cuda": ["PADDLE_WITH_CUDA"], "rocm": ["PADDLE_WITH_HIP"]}[gpu]
-        headers, folders = cuda_wheel_dirs(self.root.parent) if gpu == "cuda" else ((), ())
-        own_headers = filter(Path.is_dir, (self.root / folder for folder in _INCLUDE_DIRS))
+        headers = self.cuda_include_dirs if gpu == "cuda" else ()
+        folders = self.cuda_library_dirs if gpu == "cuda" else ()
         return Additions(
-            include_dirs=(*own_headers, *headers),
+            include_dirs=(*self.include_dirs, *headers),
             defines=tuple(defines),
             device_defines=("EIGEN_USE_GPU", "NVCC" if gpu == "cuda" else "EIGEN_USE_HIP"),
             flags=("-w",),
@@ -93,6 +96,7 @@ def find_paddle(sites: Sequence[Path]) -> Paddle | None:
     }
     # Before 3.3, only its name shows a build for ROCm.
     gpu = next(iter(versions), "rocm" if distribution.endswith(("-rocm", "-dcu")) else "")
+    listed = _ARCHS.search(files.read_text(root / "version/__init__.py"))
     return Paddle(
         name="paddle",
         version=facts["full_version"],
@@ -102,6 +106,8 @@ def find_paddle(sites: Sequence[Path]) -> Paddle | None:
         distribution=distribution or "paddlepaddle",
         gpu=gpu,
         gpu_version=versions.get(gpu, ()),
+        archs=tuple(re.findall(r"\d+[af]?", listed[1])) if listed and gpu == "cuda" else (),
+        include_dirs=tuple(filter(Path.is_dir, (root / folder for folder in _INCLUDE_DIRS))),
         cxx_standard=17,
         placeholders={"dir": str(root), "include": f"{root}/include", "lib": f"{root}/libs"},
     )

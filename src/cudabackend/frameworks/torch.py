@@ -15,8 +15,8 @@ from ..config.model import Extension
 from ..config.project import Project
 from ..messages import BuildError
 from ..shipped import shipped_module
-from ..toolchains.toolkit import LABELS, dotted
-from . import Additions, Framework, Library, cuda_wheel_dirs, stated_in
+from ..toolchains.toolkit import runtime_named
+from . import Additions, Framework, Library, stated_in
 
 NO_HALF = {
     "cuda": (
@@ -57,13 +57,10 @@ class Torch(Framework):
                 )
             defines.append(f"TORCH_TARGET_VERSION=0x{major:02x}{minor:02x}000000000000")
         defines += ROCM_DEFINES if self.gpu == "rocm" else ()
-        headers, folders = cuda_wheel_dirs(self.root.parent) if gpu == "cuda" else ((), ())
+        headers = self.cuda_include_dirs if gpu == "cuda" else ()
+        folders = self.cuda_library_dirs if gpu == "cuda" else ()
         return Additions(
-            include_dirs=(
-                self.root / "include",
-                self.root / "include/torch/csrc/api/include",
-                *headers,
-            ),
+            include_dirs=(*self.include_dirs, *headers),
             defines=tuple(defines),
             device_defines=_HIPCC_DEFINES if gpu == "rocm" else (),
             no_half_defines=NO_HALF.get(gpu, ()),
@@ -85,7 +82,7 @@ class Torch(Framework):
         built = {
             "project": project.metadata.name,
             "torch": self.version,
-            "gpu": f"{LABELS[self.gpu]} {dotted(self.gpu_version[:2])}" if on_gpu else "",
+            "gpu": runtime_named(self.gpu, self.gpu_version) if on_gpu else "",
             "torch_abi": max(stable, key=Version) if stable and all(stable) else "",
         }
         path = project.config.check_module.replace(".", "/") + ".py"
@@ -102,14 +99,21 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
     if source is None:
         return None
     facts = stated_in(source / "version.py")
-    root = next(
-        (folder for folder in (source, *sources) if (folder / "include/ATen").is_dir()), None
-    )
-    if root is None or "__version__" not in facts:
-        raise BuildError(f"the torch in {source} has no version or no headers; reinstall it")
-    cmake = files.read_text(root / "share/cmake/Torch/TorchConfig.cmake")
+    # A folder with a version of its own is another torch.
+    parts = (folder for folder in sources if not (folder / "version.py").is_file())
+    root = next((folder for folder in (source, *parts) if _headers_of(folder)), source)
+    if "__version__" not in facts:
+        raise BuildError(f"the torch in {source} states no version; reinstall it")
+    if not (include := _headers_of(root)):
+        raise BuildError(
+            f"the torch in {source} has no headers; install them (Debian: libtorch-dev, conda: "
+            "libtorch), or reinstall it"
+        )
+    places = (root / "share/cmake", _real_library_dir(root) / "cmake")
+    cmake_dir = next((folder for folder in places if (folder / "Torch").is_dir()), places[0])
+    cmake = files.read_text(cmake_dir / "Torch/TorchConfig.cmake")
     standard = re.search(r"(?:CXX_STANDARD |cxx_std_)(\d+)", cmake)
-    archs = re.findall(r"code=(sm_\w+)", files.read_text(root / "include/ATen/cuda/CUDAConfig.h"))
+    archs = re.findall(r"code=(sm_\w+)", files.read_text(include / "ATen/cuda/CUDAConfig.h"))
     gpu = "rocm" if "hip" in facts else "cuda" if "cuda" in facts else ""
     if gpu == "rocm":  # it bundles rocBLAS's kernels for each architecture that it was built for
         kernels = " ".join(path.name for path in root.glob("lib/rocblas/library/*"))
@@ -123,19 +127,33 @@ def find_torch(sites: Sequence[Path]) -> Torch | None:
         distribution="torch",
         gpu=gpu,
         gpu_version=Release.parse(facts.get("hip") or facts["cuda"]).numbers[:2] if gpu else (),
+        gpu_release=Release.parse(facts["rocm"]).numbers if "rocm" in facts else (),
+        include_dirs=tuple(
+            dict.fromkeys([include, include / "torch/csrc/api/include", root / "include"])
+        ),
         archs=tuple(archs),
         cxx_standard=int(standard[1]) if standard else 17,
         placeholders={
             "dir": str(root),
-            "include": str(root / "include"),
+            "include": str(include),
             "lib": str(root / "lib"),
-            "cmake": str(root / "share/cmake"),
+            "cmake": str(cmake_dir),
         },
         abi_defines=(
             *re.findall(r"-D(_GLIBCXX_USE_CXX11_ABI=\d)", cmake)[:1],
             *_pybind11_abi(root, facts["__version__"]),
         ),
     )
+
+
+def _real_library_dir(root: Path) -> Path:
+    """conda and Debian keep torch's libraries in the prefix, and link to them."""
+    return next((one.resolve().parent for one in root.glob("lib/libc10.*")), root / "lib")
+
+
+def _headers_of(root: Path) -> Path | None:
+    places = (root / "include", _real_library_dir(root).parent / "include")
+    return next((folder for folder in places if (folder / "ATen").is_dir()), None)
 
 
 def _pybind11_abi(root: Path, version: str) -> list[str]:

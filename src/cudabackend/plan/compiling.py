@@ -63,7 +63,7 @@ def request_for(source: str, keys: CompileKeys, facts: Facts) -> CompileRequest:
         language = "hip" if facts.gpu == "rocm" else "cuda"
     own = _own_flags(language, keys, facts)
     if language == "cuda" and not any(map(allows_any_host, own)):
-        _require_accepted_host(facts)
+        _require_accepted_host(facts, own)
     return CompileRequest(
         language,
         LANGUAGES.get(os.path.splitext(source)[1], ""),
@@ -89,14 +89,14 @@ def _own_flags(language: str, keys: CompileKeys, facts: Facts) -> list[str]:
     return [*flags, *(keys.c_flags if language == "c" else keys.cxx_flags)]
 
 
-def _require_accepted_host(facts: Facts) -> None:
-    host, toolkit = facts.host, facts.toolkit
+def _require_accepted_host(facts: Facts, own_flags: list[str]) -> None:
+    host, toolkit = facts.nvcc_host(own_flags), facts.toolkit
     newest = toolkit.newest_host_compiler(host.family)
     if newest is not None and host.version[0] > newest:
         raise BuildError(
             f"{host} is too new for {toolkit}, which accepts {host.family} up to {newest}. "
-            "Install an older one and set CXX to it, use a newer toolkit, or at your own risk "
-            "set NVCC_APPEND_FLAGS=-allow-unsupported-compiler"
+            "Install an older one and name it in CXX (or for nvcc alone, in NVCC_CCBIN), use a "
+            "newer toolkit, or at your own risk set NVCC_APPEND_FLAGS=-allow-unsupported-compiler"
         )
 
 
@@ -119,7 +119,7 @@ class Compiler:
             framework_flags=(*device_flags, *framework.flags),
             framework_host_flags=framework.host_flags,
         )
-        driver = driver_for(language, facts)
+        driver = driver_for(language, facts, request.own_flags)
         compiler, flags, raised = driver.compile(request)
         if raised:
             needed = request.lowest_standard

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -74,7 +73,7 @@ class Linker:
                 if file.suffix == host.archive_suffix and "cudart" not in file.name
             ]
             flags = [flag for step in relocatable for flag in step.flags]
-            first, command = device.link_device_code(command, flags, archives)
+            first, command = device_driver(facts, flags).link_device_code(command, flags, archives)
             if first:
                 output = facts.build_dir / "objects" / f"{library.name}-device{host.object_suffix}"
                 inputs = tuple(step.output for step in relocatable)
@@ -118,7 +117,7 @@ class Linker:
         for parent in (folder, *folder.parents):
             if parent in places:
                 return os.path.normpath(os.path.join(places[parent], folder.relative_to(parent)))
-        if folder.parent == Path(sys.prefix) and sys.prefix != "/usr":
+        if folder.parent == python.prefix and python.prefix != Path("/usr"):
             return os.path.relpath(folder, python.site)
         framework = self._facts.framework.root
         if framework and folder.is_relative_to(framework.parent):

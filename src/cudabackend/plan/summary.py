@@ -19,6 +19,9 @@ def toolchain(plan: Plan, facts: Facts) -> dict[str, str]:
         chosen["toolkit"] = str(facts.toolkit)
     through = f", through {os.path.basename(facts.launcher[0])}" if facts.launcher else ""
     chosen["compiler"] = f"{facts.host}{through}"
+    cuda = (step.flags for step in plan.compiles if step.language == "cuda")
+    if others := {str(facts.nvcc_host(flags)) for flags in cuda} - {str(facts.host)}:
+        chosen["compiler under nvcc"] = " and ".join(sorted(others))
     if plan.archs:
         archs, origin = facts.archs_and_origin
         origin = origin if plan.archs == archs else f"the project's flags and {origin}"

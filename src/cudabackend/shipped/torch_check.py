@@ -24,7 +24,7 @@ def _described(version: str, gpu: str) -> str:
 def _check() -> None:
     torch = importlib.import_module("torch")
     version, cuda, hip = str(torch.__version__), torch.version.cuda, torch.version.hip
-    gpu = f"ROCm {hip}" if hip else f"CUDA {cuda}" if cuda else ""
+    gpu = f"ROCm (HIP {hip})" if hip else f"CUDA {cuda}" if cuda else ""
     if not fits(BUILT, version, gpu):
         raise ImportError(
             f"{BUILT['project']} was built against {_described(BUILT['torch'], BUILT['gpu'])}, "

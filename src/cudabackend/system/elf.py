@@ -17,6 +17,7 @@ from ..files import StrPath
 
 _LITTLE_ENDIAN_64_BIT = b"\x7fELF\x02\x01"
 _RELOCATIONS, _DYNAMIC, _SYMBOLS, _GNU_HASH = 4, 6, 11, 0x6FFFFFF6  # kinds of section
+_VERSIONS_DEFINED, _VERSIONS_NEEDED = 0x6FFFFFFD, 0x6FFFFFFE
 _NEEDED, _RUN_PATHS = (1,), (15, 29)  # tags in the dynamic section
 _GLOBAL = 1  # a symbol's binding; a weak one may stay undefined
 _SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
@@ -93,6 +94,33 @@ class SharedLibrary:
     def _dynamic_texts(self, tags: tuple[int, ...]) -> list[str]:
         rows = self._rows(_DYNAMIC, "<qQ")
         return [os.fsdecode(self._text(value)) for tag, value in rows if tag in tags]
+
+    def _chain(self, place: int, layout: str) -> Iterator[tuple[int, ...]]:
+        """Records with their places. The last field of each leads to the next."""
+        step = -1
+        while step:
+            *fields, step = struct.unpack_from(layout, self._data, place)
+            yield place, *fields
+            place += step
+
+    def needed_versions(self) -> dict[str, set[str]]:
+        """Such as GLIBCXX_3.4.29, by the library that must define it."""
+        return {
+            os.fsdecode(self._text(file)): {
+                os.fsdecode(self._text(name)) for _, name in self._chain(place + first, "<8xII")
+            }
+            for section in self._sections
+            if section.kind == _VERSIONS_NEEDED
+            for place, file, first in self._chain(section.offset, "<4xIII")
+        }
+
+    def defined_versions(self) -> set[str]:
+        return {
+            os.fsdecode(self._text(*struct.unpack_from("<I", self._data, place + first)))
+            for section in self._sections
+            if section.kind == _VERSIONS_DEFINED
+            for place, first in self._chain(section.offset, "<12xII")
+        }
 
     def required(self) -> set[bytes]:
         """The symbols that the loader must find elsewhere."""

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
 SHARED_LIBRARY = re.compile(r".*\.so(?:\.\d.*)?")
+
+
+def name_and_major(file_name: str) -> tuple[str, int | None]:
+    """("cudart", 13) for libcudart.so.13."""
+    found = re.match(r"lib(.+?)\.so(?:\.(\d+))?", os.path.basename(file_name))
+    return (found[1], int(found[2]) if found[2] else None) if found else (file_name, None)
 
 
 def library_dirs_under(prefix: Path) -> tuple[Path, ...]:

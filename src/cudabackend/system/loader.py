@@ -7,16 +7,19 @@ import os
 import re
 import sys
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from .. import files
 from . import find_program
 from .elf import SharedLibrary, read_library
 from .programs import Environment, ask
 
 # The driver is absent where wheels are built, and a sanitizer's library is preloaded.
 _SUPPLIED_AT_RUN_TIME = re.compile(rb"(?:cu|nvml)[A-Z]|__(?:[almt]|ub|hwa)san_|__sanitizer_")
+CXX_RUNTIME = "libstdc++.so.6"
 _DRIVER_LIBRARIES = ("libcuda.so", "libnvidia-ml.so")
 
 
@@ -25,6 +28,21 @@ def demangled(symbols: Sequence[bytes], environment: Environment) -> list[str]:
     program = find_program("c++filt", environment) or "llvm-cxxfilt"
     worked, output = ask([program, *names], environment)
     return output.splitlines() if worked else names
+
+
+def cxx_runtime_lacks(needed: Mapping[str, set[str]], run_paths: Iterable[str] = ()) -> str:
+    """Says which of these versions the C++ runtime lacks that this Python would load, if any."""
+    if CXX_RUNTIME not in needed:
+        return ""
+    paths = [os.path.join(folder, CXX_RUNTIME) for folder in run_paths]
+    with suppress(OSError):  # only the loader knows which one it takes
+        ctypes.CDLL(CXX_RUNTIME)
+        paths += re.findall(r" (/.*/libstdc\+\+\.so[.\d]*)\n", files.read_text("/proc/self/maps"))
+    runtime = next(filter(None, map(read_library, paths)), None)
+    if not runtime or not (missing := needed[CXX_RUNTIME] - runtime.defined_versions()):
+        return ""
+    newest = max(missing, key=lambda name: (name[0], *map(int, re.findall(r"\d+", name))))
+    return f"{runtime.path}, which this Python loads, lacks {newest}"
 
 
 class Loader:

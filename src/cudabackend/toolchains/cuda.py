@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from ..messages import bullets
 from ..system import find_program
 from ..system.programs import Environment
 from . import CUDA_VARIABLES, gpus
+from .frontend import is_temporary
 from .host import HostCompiler
 from .toolkit import (
     WITHOUT_GPU,
@@ -28,6 +30,7 @@ from .toolkit import (
     folders_in,
     search,
 )
+from .wheels import cuda_of_headers
 
 NVCC_FLAG_VARIABLES = variables.NVCC_FLAGS
 _USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
@@ -63,7 +66,12 @@ class Cuda(Toolkit):
         )
 
     def visible_archs(self) -> list[str]:
-        return archs.spelt(archs.with_ptx(gpus.visible_gpus(self._supported, self.environment)))
+        """A GPU that is newer than nvcc gets PTX for the newest that it knows."""
+        found = set()
+        for gpu in gpus.nvidia_gpus(self.environment):
+            if older := [known for known in self._supported if known <= gpu]:
+                found.add(gpu if gpu in older else older[-1]._replace(variant="", ptx=True))
+        return archs.spelt(archs.with_ptx(sorted(found)))
 
     def usable_archs(self, names: Sequence[str]) -> list[str]:
         return archs.spelt(archs.with_ptx([a for a in archs.read(names) if a in self._supported]))
@@ -94,6 +102,18 @@ class Cuda(Toolkit):
     def can_seed_names(self) -> bool:
         return identity.can_seed_names(self.help)
 
+    def problem(self) -> str:
+        headers = next(filter(None, map(cuda_of_headers, self.include_dirs)), ())
+        if headers in ((), self.version[:2]):
+            return ""
+        remedy = f"install one version of both in {self.root}"
+        if self.root.parent.name == "nvidia" and (requirement := wheel_requirement(headers)):
+            remedy = f"run: pip install '{requirement}'"
+        return (
+            f"nvcc is {dotted(self.version[:2])}, but its own headers are those of CUDA "
+            f"{dotted(headers)}, and cub, thrust and <cuda/...> refuse that; {remedy}"
+        )
+
     def header(self, name: str) -> Path | None:
         folders = (
             (*self.include_dirs, Path("/usr/include")) if self.is_debians else self.include_dirs
@@ -109,11 +129,14 @@ class Cuda(Toolkit):
         return identity.newest_host_compiler(text, family)
 
 
-def wheel_requirement(wanted: Version | None) -> str | None:
-    """What pip installs to get nvcc. With no version, torch's own pin on it decides."""
+def wheel_requirement(wanted: Version | None, is_last_resort: bool = True) -> str | None:
+    """What pip installs to get nvcc. With no version, torch's own pin on it decides.
+
+    Older wheels hold no nvcc, but ruling them out would rule out a torch that pins them.
+    """
     name = "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]"
     if wanted is None:
-        return f"{name}>={_FIRST_WITH_NVCC_WHEELS}"
+        return f"{name}>={_FIRST_WITH_NVCC_WHEELS}" if is_last_resort else name
     return f"{name}=={dotted(wanted[:2])}.*" if wanted[0] >= _FIRST_WITH_NVCC_WHEELS else None
 
 
@@ -127,6 +150,8 @@ def _advice(wanted: Version | None, rejected: list[str]) -> str:
     version = f" {dotted(wanted)}" if wanted else ""
     requirement = wheel_requirement(wanted)
     ways = [f"pip install '{requirement}'"] if requirement else []
+    if requirement and is_temporary(sys.prefix):  # what the user installs may not be seen here
+        ways = [f"add '{requirement}' to build-system.requires"]
     ways += [
         f"conda install -c conda-forge cuda-nvcc{version.replace(' ', '=')} cuda-cudart-dev",
         "set CUDA_HOME to a toolkit that is installed elsewhere",
@@ -151,7 +176,7 @@ def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tup
     folders = [(folder, "PATH") for folder in folders_in("PATH", environment)]
     for site in sites:
         folders += [(str(f), "pip wheels") for f in sorted(site.glob("nvidia/cu[0-9]*/bin"))]
-    return search("nvcc", folders, _USUAL_PLACES, environment)
+    return search(["nvcc"], folders, _USUAL_PLACES, environment)
 
 
 def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
@@ -159,6 +184,7 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
     if os.path.basename(os.path.realpath(nvcc)) == "nvcc":
         nvcc = os.path.realpath(nvcc)
     names = (*environment.get("CXX", "").split()[-1:], "c++", "clang++")
+    names += (environment.get(variables.NVCC_HOST, "c++"),)
     host = next(filter(None, (find_program(name, environment) for name in names)), None)
     if isinstance(said := identity.identify(nvcc, host, environment), str):
         raise NoToolkit(f"it does not run: {said.strip()[-300:]}")
@@ -172,6 +198,7 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
         compiler=nvcc,
         origin=origin,
         version=version,
+        release=version,
         root=root,
         include_dirs=tuple(dict.fromkeys(filter(Path.is_dir, includes))),
         library_dirs=tuple(dict.fromkeys(filter(Path.is_dir, libraries))),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..compilers.gnu.identity import identify
 from ..messages import BuildError
@@ -51,6 +52,20 @@ def find_host_compiler(environment: Environment) -> HostCompiler:
     if not cxx:
         raise BuildError("no C++ compiler was found; install g++ or clang, or set CXX to one")
     return _describe(cxx, cc, cxx_launcher or cc_launcher, origin, environment)
+
+
+def named_for_nvcc(name: str, origin: str, root: Path, environment: Environment) -> HostCompiler:
+    """nvcc takes a C or C++ driver, or the folder of gcc. The result is the C++ driver."""
+    is_folder = (root / name).is_dir()
+    names = [os.path.join(name, one) for one in ("gcc", "g++")] if is_folder else [name]
+    path = next(filter(None, (find_program(one, environment, str(root)) for one in names)), None)
+    if not path:
+        raise BuildError(
+            f"{origin} names '{name}', where no compiler was found; install it, or name another"
+        )
+    return _describe(
+        [_sibling(path, _CXX_FOR_CC, environment) or path], [], "", origin, environment
+    )
 
 
 def find_older_gcc(newest: int, environment: Environment) -> HostCompiler | None:

@@ -14,6 +14,10 @@ from ..messages import bullets
 from ..system.libraries import find_library as find_library
 from ..system.libraries import library_dirs_under
 from ..system.programs import Environment, ask
+from . import CUDA_HEADERS_VARIABLE, CUDNN_VARIABLES
+from .python import Python
+from .toolkit import Toolkit, first_set, folders_in
+from .wheels import has_another_cuda, is_for_cuda, wheels_in
 
 
 @dataclass(frozen=True)
@@ -50,46 +54,71 @@ def system_library_dirs() -> list[Path]:
     return [folder for prefix in prefixes for folder in prefix.library_dirs]
 
 
-def search(
-    dependency: Dependency,
-    sites: Sequence[Path],
-    system_dirs: Sequence[str],
-    environment: Environment,
-) -> Search:
-    looked = []
-    if dependency.root_env and not environment.get(dependency.root_env):
-        looked.append(f"{dependency.root_env}, which is not set")
-    for location in _places(dependency, sites, system_dirs, environment):
-        if any((folder / dependency.header).is_file() for folder in location.include_dirs):
-            return Search(location, ())
-        folders = ", ".join(map(str, location.include_dirs)) or "nothing"
-        looked.append(f"{folders} ({location.origin})")
-    return Search(None, tuple(dict.fromkeys(looked)))
+def named_by_user(environment: Environment) -> list[Location]:
+    """The folders of CUDA's libraries that torch's own builder takes from variables."""
+    cudnn, headers = first_set(CUDNN_VARIABLES, environment), CUDA_HEADERS_VARIABLE
+    found = [under_prefix(Path(folder), cudnn) for folder in folders_in(cudnn, environment)]
+    for folder in map(Path, folders_in(headers, environment)):
+        found.append(Location(folder.parent, headers, (folder,), ()))
+    return found
 
 
-def _places(
-    dependency: Dependency,
-    sites: Sequence[Path],
-    system_dirs: Sequence[str],
-    environment: Environment,
-) -> Iterator[Location]:
-    if chosen := environment.get(dependency.root_env):
-        # The user has chosen, so another copy is never taken in its place.
-        for folder in filter(None, chosen.split(":")):
-            yield under_prefix(Path(folder).expanduser().absolute(), dependency.root_env)
-        return
-    for site in sites:
-        named = dependency.python_package.replace(".", "/").replace("-", "_")
-        for root in [*site.glob(named)] if named else sorted(site.glob("nvidia/*")):
-            yield under_prefix(root, "a wheel")
-    for prefix in filter(None, (sys.prefix, environment.get("CONDA_PREFIX"))):
-        yield under_prefix(Path(prefix), "the Python or conda prefix")
-    if dependency.pkg_config:
-        yield _from_pkg_config(dependency.pkg_config, system_dirs, environment)
-    yield under_prefix(Path(environment.get("CUDA_HOME") or "/usr/local/cuda"), "the CUDA toolkit")
-    for folder in system_dirs:
-        if "/gcc/" not in folder and "/c++/" not in folder:
-            yield Location(Path(folder).parent, "the system", (Path(folder),), ())
+@dataclass(frozen=True)
+class Places:
+    """Where this build looks for outside libraries."""
+
+    python: Python
+    system_dirs: Sequence[str]
+    toolkit: Toolkit | None
+    cuda: int | None  # the major version, if it is known
+    environment: Environment
+
+    def search(self, dependency: Dependency) -> Search:
+        looked = []
+        if dependency.root_env and not self.environment.get(dependency.root_env):
+            looked.append(f"{dependency.root_env}, which is not set")
+        for location in self._for(dependency):
+            folders, remark = ", ".join(map(str, location.include_dirs)) or "nothing", ""
+            if any((folder / dependency.header).is_file() for folder in location.include_dirs):
+                if location.origin == dependency.root_env or self._suits(location):
+                    return Search(location, ())
+                remark = f", which has it, but not for CUDA {self.cuda}"
+            looked.append(f"{folders} ({location.origin}{remark})")
+        return Search(None, tuple(dict.fromkeys(looked)))
+
+    def _suits(self, location: Location) -> bool:
+        """The compiler's own folders are searched last, so another CUDA there hides nothing."""
+        own = (folder for folder in location.include_dirs if str(folder) not in self.system_dirs)
+        is_mixed = any(has_another_cuda(folder, self.cuda) for folder in own)
+        return is_for_cuda(location.root, self.cuda) and not is_mixed
+
+    def _for(self, dependency: Dependency) -> Iterator[Location]:
+        environment = self.environment
+        if chosen := folders_in(dependency.root_env, environment):
+            # The user has chosen, so another copy is never taken in its place.
+            yield from (under_prefix(Path(folder), dependency.root_env) for folder in chosen)
+            return
+        if dependency.header.startswith("cudnn"):
+            yield from named_by_user(environment)
+        for site in self.python.sites:
+            named = dependency.python_package.replace(".", "/").replace("-", "_")
+            for root in [*site.glob(named)] if named else wheels_in(site, None):
+                yield under_prefix(root, "a wheel")
+        for prefix in (
+            str(self.python.prefix),
+            sys.prefix,
+            *folders_in("CONDA_PREFIX", environment),
+        ):
+            yield under_prefix(Path(prefix), "the Python or conda prefix")
+        if dependency.pkg_config:
+            yield _from_pkg_config(dependency.pkg_config, self.system_dirs, environment)
+        if toolkit := self.toolkit:
+            yield Location(toolkit.root, "the toolkit", toolkit.include_dirs, toolkit.library_dirs)
+        yield under_prefix(Path(environment.get("CUDA_HOME") or "/usr/local/cuda"), "the toolkit")
+        yield from named_by_user(environment)
+        for folder in self.system_dirs:
+            if "/gcc/" not in folder and "/c++/" not in folder:
+                yield Location(Path(folder).parent, "the system", (Path(folder),), ())
 
 
 def _from_pkg_config(name: str, system_dirs: Sequence[str], environment: Environment) -> Location:

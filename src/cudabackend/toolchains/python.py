@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
+import ast
 import os
 import platform
+import re
 import sys
 import sysconfig
 from dataclasses import dataclass
@@ -12,10 +13,14 @@ from pathlib import Path
 
 from ..messages import BuildError
 from ..system.programs import Environment, ask
+from .frontend import Frontend, find_frontend
+from .frontend import is_temporary as is_temporary
 
 _MACHINES = ("x86_64", "aarch64")
-_PIP_ISOLATION = "pip-build-env-"
-_TEMPORARY_PREFIXES = (_PIP_ISOLATION, "/build-env-", "/builds-v")  # pip, build, uv
+_QUESTION = (
+    "import sys, sysconfig as c; print('answer:', ascii("
+    "[c.get_config_var('EXT_SUFFIX'), sys.prefix, c.get_path('platlib'), *sys.path]))"
+)
 
 
 def require_supported_platform() -> None:
@@ -30,17 +35,14 @@ def require_supported_platform() -> None:
         )
 
 
-def is_temporary(path: Path | str) -> bool:
-    """Whether it is in an environment that a frontend made for this build alone."""
-    return any(mark in str(path) for mark in _TEMPORARY_PREFIXES)
-
-
 @dataclass(frozen=True)
 class Python:
     version: tuple[int, int, int]
     include_dirs: tuple[Path, ...]
     extension_suffix: str
     free_threaded: bool
+    frontend: Frontend
+    prefix: Path  # of the environment that holds `site`
     site: Path  # where the wheel will be installed, as far as can be known
     target_sites: tuple[Path, ...]  # what the installed wheel will be able to import
     build_sites: tuple[Path, ...]  # what an isolated build has besides
@@ -51,27 +53,29 @@ class Python:
 
 
 def describe_python(environment: Environment) -> Python:
-    paths = sysconfig.get_paths()
-    own = sys.path
-    target = _path_outside_isolation(environment) if any(_PIP_ISOLATION in p for p in own) else own
+    paths, frontend = sysconfig.get_paths(), find_frontend(environment)
+    prefix, site, *target = _ask_target(frontend) or [sys.prefix, paths["platlib"], *sys.path]
     return Python(
         sys.version_info[:3],
         tuple(dict.fromkeys(Path(paths[name]) for name in ("include", "platinclude"))),
         sysconfig.get_config_var("EXT_SUFFIX"),
         bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
-        Path(paths["platlib"]),
+        frontend,
+        Path(prefix),
+        Path(site),
         _folders(target),
-        _folders([path for path in own if path not in target]),
+        _folders([path for path in sys.path if path not in target]),
     )
 
 
-def _path_outside_isolation(environment: Environment) -> list[str]:
-    """pip runs the target's own interpreter, and hides its packages with these two variables."""
-    plain = {k: v for k, v in environment.items() if k not in ("PYTHONPATH", "PYTHONNOUSERSITE")}
-    worked, output = ask(
-        [sys.executable, "-c", "import sys, json; print(json.dumps(sys.path))"], plain
-    )
-    return list(json.loads(output.splitlines()[-1])) if worked else []
+def _ask_target(frontend: Frontend) -> list[str]:
+    """The prefix, the site and the import path of the Python that the wheel is installed for."""
+    if not frontend.python:
+        return []
+    _, output = ask([frontend.python, "-c", _QUESTION], frontend.environment, frontend.folder)
+    answer = re.search(r"^answer: (.*)", output, re.MULTILINE)
+    suffix, *paths = ast.literal_eval(answer[1]) if answer else [""]
+    return paths if suffix == sysconfig.get_config_var("EXT_SUFFIX") else []
 
 
 def _folders(paths: list[str]) -> tuple[Path, ...]:

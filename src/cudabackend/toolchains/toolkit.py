@@ -29,6 +29,13 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
+def runtime_named(gpu: str, version: Version) -> str:
+    """A framework is matched by HIP's version, which is no longer ROCm's own."""
+    if not version:
+        return LABELS[gpu]
+    return f"CUDA {dotted(version[:2])}" if gpu == "cuda" else f"ROCm (HIP {dotted(version[:2])})"
+
+
 @dataclass(frozen=True)
 class Toolkit(ABC):
     """Architectures are passed as the text that users type, such as `9.0+PTX` or `gfx90a`."""
@@ -39,7 +46,8 @@ class Toolkit(ABC):
 
     compiler: str
     origin: str
-    version: Version
+    version: Version  # of its runtime: CUDA or HIP
+    release: Version  # what users call it, if it says
     root: Path
     include_dirs: tuple[Path, ...]
     library_dirs: tuple[Path, ...]
@@ -48,8 +56,19 @@ class Toolkit(ABC):
     environment: Environment
 
     def __str__(self) -> str:
-        label = LABELS[self.gpu]
-        return f"{label} {dotted(self.version[:2])} ({self.compiler}, from {self.origin})"
+        label, runtime = LABELS[self.gpu], self.version[:2]
+        release = self.release[:2] or runtime
+        of_hip = f" with HIP {dotted(runtime)}" if release != runtime else ""
+        return f"{label} {dotted(release)}{of_hip} ({self.compiler}, from {self.origin})"
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        """How each compile and link by its compiler starts."""
+        return (self.compiler,)
+
+    def problem(self) -> str:
+        """A flaw that only some sources will meet, with its remedy."""
+        return ""
 
     @abstractmethod
     def parse_archs(
@@ -126,7 +145,7 @@ def choose(
         if toolkit.version[0] == wanted[0]:
             near = near or toolkit
         else:
-            built_with = f"{LABELS[toolkit.gpu]} {dotted(wanted[:2])}"
+            built_with = runtime_named(toolkit.gpu, wanted)
             rejected.append(f"{toolkit}: the framework was built with {built_with}")
     if near:
         return near
@@ -140,16 +159,27 @@ def choose(
 
 
 def search(
-    name: str, first: Sequence[tuple[str, str]], usual: Sequence[str], environment: Environment
+    names: Sequence[str],
+    first: Sequence[tuple[str, str]],
+    usual: Sequence[str],
+    environment: Environment,
 ) -> Iterator[tuple[str, str]]:
-    """That compiler, with its origin: in the first folders, the prefixes, then the usual places."""
-    prefixes = [*folders_in("CONDA_PREFIX", environment), sys.prefix]
+    """Compilers with their origins: in the first folders, the prefixes, then the usual places.
+
+    Each folder gives the first of the names that it has.
+    """
+    prefixes = [*folders_in("CONDA_PREFIX", environment), sys.prefix, sys.base_prefix]
     folders = [*first, *((f"{prefix}/bin", "the Python or conda prefix") for prefix in prefixes)]
     for pattern in usual:
         folders += [(f, "the usual folders") for f in sorted(glob.glob(f"{pattern}/bin"))[::-1]]
     for folder, origin in folders:
-        if compiler := find_program(os.path.join(folder, name), environment):
+        if compiler := first_in(folder, names):
             yield compiler, origin
+
+
+def first_in(folder: str, names: Sequence[str]) -> str | None:
+    paths = (os.path.normpath(os.path.join(folder, name)) for name in names)
+    return next(filter(None, (find_program(path, {}) for path in paths)), None)
 
 
 def first_set(names: Sequence[str], environment: Environment) -> str:

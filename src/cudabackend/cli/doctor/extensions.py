@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ... import files
+from ...config.conditions import Release
 from ...dist.editable import installed, is_outdated
 from ...facts import Facts
 from ...frameworks import Framework
@@ -23,7 +24,7 @@ from ...shipped.torch_check import fits
 from ...system.elf import read_library
 from ...system.libraries import libraries_of_framework
 from ...system.loader import Loader, demangled
-from ...toolchains.toolkit import LABELS, dotted
+from ...toolchains.toolkit import LABELS, dotted, runtime_named
 from .check import OK, PROBLEM, Check
 
 _RECORD = "cudabackend.json"
@@ -79,7 +80,11 @@ def _recorded_mismatch(dist_info: Path, framework: Framework) -> str | None:
 
 
 def _gpu_in(versions: dict[str, str]) -> str:
-    return "".join(f" for {LABELS[gpu]} {versions[gpu]}" for gpu in LABELS if versions.get(gpu))
+    return "".join(
+        f" for {runtime_named(gpu, Release.parse(versions[gpu]).numbers)}"
+        for gpu in LABELS
+        if versions.get(gpu)
+    )
 
 
 def _mismatch_by_symbols(dist_info: Path, facts: Facts) -> str | None:

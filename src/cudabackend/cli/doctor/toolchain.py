@@ -8,18 +8,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...compilers.advice import advice_for
-from ...compilers.gnu.identity import trial_library
-from ...compilers.nvcc.identity import allows_any_host
+from ...compilers.gnu.identity import own_library, trial_library
+from ...compilers.nvcc.identity import flags_about_host
 from ...compilers.planning import file_arguments
 from ...config.model import CompileKeys
 from ...facts import Facts
+from ...facts.findings import tmpdir_problem
 from ...facts.framework import NoFramework, requirement_on
+from ...facts.runtimes import NEWER_CXX_RUNTIME
 from ...messages import BuildError
 from ...plan.compiling import request_for
 from ...plan.drivers import device_driver
+from ...system.elf import read_library
+from ...system.loader import CXX_RUNTIME, cxx_runtime_lacks
 from ...system.programs import Environment, ask, find_bundled_program
 from ...toolchains.python import require_supported_platform
-from ...toolchains.toolkit import LABELS, dotted
+from ...toolchains.toolkit import dotted, runtime_named
 from .check import NOTE, OK, PROBLEM, WARNING, Check, failed
 
 _HOST_PROBE = "#include <vector>\nint probe() { return std::vector<int>(1).size(); }\n"
@@ -28,6 +32,8 @@ _DEVICE_PROBE = "#include <cmath>\n__global__ void probe(float* x) { *x = sqrtf(
 
 def check_toolchain(facts: Facts, in_project: bool) -> Iterator[Check]:
     yield _python(facts)
+    if problem := tmpdir_problem(facts.project.environment):
+        yield Check("TMPDIR", WARNING, problem, "make that folder, or unset TMPDIR")
     if ninja := find_bundled_program("ninja", facts.environment):
         yield Check("ninja", OK, ninja)
     else:
@@ -39,7 +45,7 @@ def check_toolchain(facts: Facts, in_project: bool) -> Iterator[Check]:
     yield from filter(None, [toolkit])
     compiler = _compiler(facts, facts.framework.cxx_standard if has_framework else 0)
     yield compiler
-    if toolkit and facts.toolkit_so_far and compiler.status == OK:
+    if toolkit and facts.toolkit_so_far and compiler.status != PROBLEM:
         yield _device_code(facts)
 
 
@@ -76,8 +82,11 @@ def _toolkit(facts: Facts, in_project: bool) -> Check:
     except BuildError as error:
         return failed("toolkit", error, "point the build at a toolkit that matches the framework")
     wanted = facts.framework.gpu_version[:2]
+    if problem := toolkit.problem():
+        detail, _, fix = problem.rpartition("; ")
+        return Check("toolkit", PROBLEM, f"{toolkit}: {detail}", fix)
     if wanted and toolkit.version[:2] != wanted:
-        version = f"{LABELS[facts.gpu]} {dotted(wanted)}"
+        version = runtime_named(facts.gpu, wanted)
         return Check(
             "toolkit",
             WARNING,
@@ -97,6 +106,10 @@ def _compiler(facts: Facts, standard: int) -> Check:
         detail = f"{host} cannot build a C++{standard or 17} library:\n{complaint}"
         fix = advice_for(complaint) or "install a newer g++, and set CXX to it"
         return Check("compiler", PROBLEM, detail, fix)
+    own = read_library(own_library([host.path, *host.arguments], CXX_RUNTIME, facts.environment))
+    if own and (lacks := cxx_runtime_lacks({CXX_RUNTIME: own.defined_versions()})):
+        detail = f"{host} may build libraries that do not load here: {lacks}"
+        return Check("compiler", WARNING, detail, NEWER_CXX_RUNTIME)
     return Check("compiler", OK, f"{host}{f', through {launcher[0]}' if launcher else ''}")
 
 
@@ -107,11 +120,12 @@ def _device_code(facts: Facts) -> Check:
     except BuildError as error:
         return failed("device code", error, f"set -C {facts.gpu}-archs to valid architectures")
     flags = (flag for _, table in facts.config.key_sets() for flag in table.nvcc_flags)
-    keys = CompileKeys(archs=(chosen[-1],), nvcc_flags=tuple(filter(allows_any_host, flags)))
+    keys = CompileKeys(archs=(chosen[-1],), nvcc_flags=tuple(flags_about_host([*flags])))
     fix = "use a newer toolkit, or set CXX to an older compiler"
     try:
-        driver = device_driver(facts)
-        compiler, ours, _ = driver.compile(request_for("probe.cu", keys, facts))
+        request = request_for("probe.cu", keys, facts)
+        driver = device_driver(facts, request.own_flags)
+        compiler, ours, _ = driver.compile(request)
     except BuildError as error:
         return failed("device code", error, fix)
     command = [*compiler, *ours, *file_arguments(driver.family, "probe.cu", "out")]

@@ -28,13 +28,24 @@ def archs_in(flags: Iterable[str]) -> list[str]:
     return sorted({arch for flag in flags for arch in flag.partition("=")[2].split(",")})
 
 
-def _dry_run(compiler: str, archs: Sequence[str], environment: Environment) -> tuple[bool, str]:
-    return ask(dry_run(compiler, arch_flags(archs)), {**environment, **VARIABLES})
+def clang_flags(root: Path) -> tuple[str, ...]:
+    """What hipcc would tell clang. Without it, clang may take another ROCm's files, or none."""
+    places = (root / name / "amdgcn/bitcode" for name in ("", "lib/llvm", "lib"))
+    libraries = [f"--rocm-device-lib-path={folder}" for folder in places if folder.is_dir()]
+    return (f"--rocm-path={root}", *libraries[:1])
 
 
-def identify(compiler: str, environment: Environment) -> Identity | str:
+def _dry_run(
+    command: Sequence[str], archs: Sequence[str], environment: Environment
+) -> tuple[bool, str]:
+    return ask(
+        dry_run(command[0], [*command[1:], *arch_flags(archs)]), {**environment, **VARIABLES}
+    )
+
+
+def identify(command: Sequence[str], environment: Environment) -> Identity | str:
     """Or what it printed, if it does not run."""
-    worked, output = _dry_run(compiler, ["gfx90a"], environment)
+    worked, output = _dry_run(command, ["gfx90a"], environment)
     if not worked or not inner_programs(output) or "error: " in output:
         return output
     bitcode = bitcode_files(output)
@@ -47,7 +58,7 @@ def identify(compiler: str, environment: Environment) -> Identity | str:
     )
 
 
-def objection_to(compiler: str, archs: Sequence[str], environment: Environment) -> str:
+def objection_to(command: Sequence[str], archs: Sequence[str], environment: Environment) -> str:
     """Only the compiler knows which features and combinations it takes."""
-    error = re.search(r"(?m)error: (.*?)(?:;|$)", _dry_run(compiler, archs, environment)[1])
+    error = re.search(r"(?m)error: (.*?)(?:;|$)", _dry_run(command, archs, environment)[1])
     return error[1] if error else ""

@@ -20,10 +20,19 @@ class Hipcc(Device):
     rdc_flag = "-fgpu-rdc"
 
     def __init__(
-        self, program: str, host: Host, root: Path, variables: Mapping[str, str], host_is_gcc: bool
+        self,
+        command: Sequence[str],
+        host: Host,
+        root: Path,
+        variables: Mapping[str, str],
+        host_is_gcc: bool,
     ) -> None:
-        super().__init__(program, host)
+        super().__init__(command[0], host)
+        self._command = tuple(command)
         self._root, self._variables, self._host_is_gcc = root, variables, host_is_gcc
+
+    def compiler(self, language: str) -> tuple[str, ...]:
+        return self._command
 
     def arch_flags(self, names: Sequence[str]) -> list[str]:
         return arch_flags(names)
@@ -47,7 +56,7 @@ class Hipcc(Device):
     ) -> tuple[LinkCommand | None, LinkCommand]:
         """hipcc links device code only as a part of the whole link."""
         variables = [f"{name}={value}" for name, value in self._variables.items()]
-        linker = ["env", *variables, self.program, "-shared", "--hip-link", self.rdc_flag]
+        linker = ["env", *variables, *self._command, "-shared", "--hip-link", self.rdc_flag]
         linker += dict.fromkeys(own_flags.architecture_flags(compile_flags))
         # The machine code is made here. Of flags that conflict, the last counts.
         shaping = filter(_SHAPES_DEVICE_CODE.fullmatch, reversed(compile_flags))

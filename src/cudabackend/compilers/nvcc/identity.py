@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from ...system import find_program
 from ...system.programs import Environment, ask
 
+_HOST_OPTIONS = ("-ccbin", "--compiler-bindir")
 _PARTS = ("cicc", "cudafe++", "ptxas", "fatbinary", "nvlink")
 
 
@@ -68,3 +71,17 @@ def newest_host_compiler(host_config: str, family: str) -> int | None:
 
 def allows_any_host(flag: str) -> bool:
     return "allow-unsupported-compiler" in flag
+
+
+def host_named_in(flags: Sequence[str]) -> str:
+    """The host compiler, or its folder. As for nvcc, the last counts."""
+    named = ""
+    for flag, following in pairwise([*flags, ""]):
+        option, *value = re.split("[= ]", flag, maxsplit=1)
+        named = [*value, following][0] if option in _HOST_OPTIONS else named
+    return named.strip()
+
+
+def flags_about_host(flags: Sequence[str]) -> list[str]:
+    named = host_named_in(flags)
+    return [*filter(allows_any_host, flags), *([_HOST_OPTIONS[0], named] if named else [])]
