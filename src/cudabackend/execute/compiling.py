@@ -37,12 +37,12 @@ class Compilation:
         if not self._job.trim or self._job.has_side_effects:
             return self._as_it_is()
         if not why_untrimmed:
-            from ..trim import Unrecognised
+            from ..trim import Untrimmable
 
             preprocessed = self._preprocess()
             try:
                 return self._trimmed(preprocessed)
-            except Unrecognised as reason:
+            except Untrimmable as reason:
                 why_untrimmed = str(reason)
             except Failed as failure:
                 errors = (line.strip() for line in str(failure).splitlines() if "error" in line)

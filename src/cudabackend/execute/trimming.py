@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 
-from ..trim import Trimmer, Unrecognised, memo
+from ..trim import Trimmer, Untrimmable, memo
 from .context import Context
 from .preprocessing import Pass
 from .store import Store, key_of
@@ -25,7 +25,7 @@ def trim_in_place(passes: list[Pass], context: Context, others_follow: bool) -> 
         for index, (text, macros) in enumerate(passes):
             passes[index] = Pass(trimmer.trim(text, device_pass=bool(macros)), macros)
     except (AssertionError, LookupError, RecursionError, ValueError) as error:
-        raise Unrecognised(f"the scanner failed: {error!r}") from error
+        raise Untrimmable(f"the scanner failed: {error!r}") from error
     if others_follow and memo.count() - known > _WORTH_SAVING:
         store.put(_MEMO, None, memo.dumped())
     memo.forget()

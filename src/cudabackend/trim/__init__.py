@@ -1,48 +1,60 @@
 """Header trimming: removes from preprocessed C++ the library declarations that it cannot reach.
 
-The rule, and why it is safe, is in docs/trimming.md.
+Each kind of edit, and why it is safe, is in docs/trimming.md.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import device, roots, stand_ins
+from . import device, placeholders, refusals
 from .declarations import Unit
 from .reach import Reach
-from .text import Edit, Preprocessed, Unrecognised
+from .text import Edit, ScannedText, Untrimmable
 
-__all__ = ["Trimmer", "Unrecognised"]
+__all__ = ["Trimmer", "Untrimmable"]
 
 
 class Trimmer:
     """Trims the passes of one source file: any device passes first, then the host pass."""
 
-    def __init__(self, library_dirs: Sequence[str]) -> None:
+    def __init__(self, library_dirs: Sequence[str], is_cuda: bool = False) -> None:
         self._library_dirs = library_dirs
+        self._is_cuda = is_cuda
         self._device_variables: set[str] = set()
 
     def trim(self, text: str, device_pass: bool = False) -> str:
-        source = Preprocessed(text, self._library_dirs)
+        source = ScannedText(text, self._library_dirs)
+        refusals.check_pragmas(source, self._is_cuda)
         unit = Unit(source)
-        roots.refuse_unsupported(unit)
+        refusals.check_project(unit)
         reach = Reach(unit, device_pass)
         reach.run(also_used="" if device_pass else " ".join(self._device_variables))
+        refusals.check_kept_code(reach.lookup.scanned, self._is_cuda)
         if device_pass:
             self._device_variables.update(device.device_variables(unit))
+        elif self._is_cuda:
+            refusals.check_device_variables(unit)
         edits = _edits(unit, reach)
         reach.release()
         return source.replacing(edits)
 
 
 def _edits(unit: Unit, reach: Reach) -> list[Edit]:
-    names = reach.lookup.first_overloads
-    hiding = [d for d in names if not d.kept]
-    edits = [(d.start, d.end, stand_ins.uncallable(names[d], d.namespace)) for d in hiding]
-    edits += [(start, end, "") for start, end in unit.unkept(sparing=hiding)]
-    members = dict.fromkeys((d for d in reach.members.all if not d.kept), "")
-    members |= {d: stand_ins.uncallable_member(d.head.name) for d in reach.members.hiding()}
-    edits += [(d.start if text else d.lead, d.end, text) for d, text in members.items()]
-    bodies = dict.fromkeys(reach.members.unneeded_bodies(), stand_ins.TRIPWIRE_BODY)
-    bodies |= dict.fromkeys(reach.emptied, stand_ins.NO_BODY)
+    replaced = {
+        first: placeholders.uncallable(name, first.namespace)
+        for first, name in reach.lookup.first_overloads.items()
+        if not first.kept
+    }
+    edits = [(start, end, "") for start, end in unit.unkept(sparing=replaced)]
+    replaced |= dict.fromkeys((d for d in reach.members.all if not d.kept), "")
+    replaced |= {d: placeholders.uncallable_member(d.head.name) for d in reach.members.hiding()}
+    # From `lead`, so that a pragma that applies to the declaration goes with it.
+    edits += [(d.lead, d.end, text and f" {text}") for d, text in replaced.items()]
+    shells = {d: sources for d, sources in reach.lookup.shells.items() if not d.used}
+    edits += [(d.start, d.end, placeholders.shell(d.head, shells[d])) for d in shells]
+    bodies = dict.fromkeys(reach.members.unneeded_bodies(), placeholders.TRIPWIRE_BODY)
+    unused = (d for d in reach.lookup.signatures if d.body and not d.used)
+    bodies |= dict.fromkeys(unused, placeholders.NO_BODY)
+    bodies |= dict.fromkeys(reach.emptied, placeholders.NO_BODY)
     return edits + [(d.last_block, d.end, body) for d, body in bodies.items()]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .heads import CLASS, ENUM, FUNCTION, OPERATOR, PARENS, UNKNOWN_HEAD, Head, outline, read_head
 from .namespaces import Namespace
-from .text import MAX_NESTING, PROJECT, SYSTEM, Preprocessed, Unrecognised
+from .text import MAX_NESTING, PROJECT, SYSTEM, ScannedText, Untrimmable
 
 _NEXT = re.compile(r"\s*([^;{}]*)([;{}]?)")
 _NAMESPACE = re.compile(r"(inline\s+)?namespace\b([\w\s:]*)$")
@@ -53,14 +53,16 @@ class Block:
 class Unit:
     """A translation unit's namespace-scope declarations, in order."""
 
-    def __init__(self, source: Preprocessed) -> None:
+    def __init__(self, source: ScannedText) -> None:
         self.source = source
         self.root = Namespace("", None)
         self.library: list[Declaration] = []
         self.project: list[Declaration] = []
         self._opened = {self.root}
         self._whole = Block(0, len(source.code), [], matters=True)
-        self._split(self._whole, 0, len(source.code), self.root, in_c_block=False, depth=0)
+        self._split(
+            self._whole, source.start, len(source.code), self.root, in_c_block=False, depth=0
+        )
 
     def unkept(self, sparing: Iterable[Declaration]) -> list[tuple[int, int]]:
         """Where the library's declarations are that do not stay, and the blocks of only those."""
@@ -83,7 +85,7 @@ class Unit:
         self, block: Block, start: int, end: int, scope: Namespace, in_c_block: bool, depth: int
     ) -> None:
         if depth > MAX_NESTING:
-            raise Unrecognised(f"namespaces nest more than {MAX_NESTING} deep")
+            raise Untrimmable(f"namespaces nest more than {MAX_NESTING} deep")
         source = self.source
         code = source.code
         # A C library that came with the system is as safe to trim as the compiler's own.
@@ -94,7 +96,7 @@ class Unit:
             text, stop = found.groups()
             if not stop:
                 if text:
-                    raise Unrecognised("a declaration has no end")
+                    raise Untrimmable("a declaration has no end")
                 return
             if "namespace" in text or (stop == "{" and text.startswith("extern")):
                 inner = _opened(text, scope) if stop == "{" else None
@@ -116,7 +118,7 @@ class Unit:
             declaration = _read(source, found, end, scope)
             start = declaration.end
             block.contents.append(declaration)
-            declaration.is_c = in_c_block
+            declaration.is_c = in_c_block or source.text.startswith('extern "C"', declaration.start)
             declaration.origin = source.origin(declaration.start, start)
             (self.project if declaration.origin >= foreign else self.library).append(declaration)
 
@@ -159,7 +161,7 @@ def _note_visibility(text: str, scope: Namespace) -> bool:
     return scope.note_aliases(text + ";")
 
 
-def _read(source: Preprocessed, found: re.Match[str], limit: int, scope: Namespace) -> Declaration:
+def _read(source: ScannedText, found: re.Match[str], limit: int, scope: Namespace) -> Declaration:
     code = source.code
     lead, start = found.start(), found.start(1)
     position = found.end()
@@ -191,7 +193,7 @@ def _read(source: Preprocessed, found: re.Match[str], limit: int, scope: Namespa
         following = _NEXT.match(code, position, limit)
         assert following
         found = following
-    raise Unrecognised("a declaration has no end")
+    raise Untrimmable("a declaration has no end")
 
 
 def _hides_names(head: Head, following: str | None) -> bool:

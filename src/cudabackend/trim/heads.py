@@ -33,15 +33,18 @@ _ATTRIBUTE = re.compile(
     re.DOTALL,
 )
 _PART = rf"(?:~\s*)?\w+(?:\s*{_ANGLES})?"
-_TEMPLATE = re.compile(rf"(?:\s*template\s*{_ANGLES})*\s*")
 _PATH = rf"(?:::\s*)?(?!operator\b){_PART}(?:\s*::\s*(?:template\s+)?(?!operator\b){_PART})*"
+_BRACES = nested(r"\{[^{}]*(?:@[^{}]*)*\}", 4)
+_CONSTRAINT = rf"(?:\( *\)|requires\s*(?:\( *\)\s*)?{_BRACES}|(?!requires\b){_PATH})"
+_REQUIRES_CLAUSE = rf"\s*requires\b\s*{_CONSTRAINT}(?:\s*(?:&&|\|\|)\s*{_CONSTRAINT})*"
+_TEMPLATE = re.compile(rf"(?:\s*template\s*{_ANGLES}(?:{_REQUIRES_CLAUSE})?)*\s*")
 _CLASS = re.compile(
-    r"(?:(?:extern\s+)?template\s+|requires\b(?:[^{}]|\{.*\})*?\s)?"
+    r"(?:(?:extern\s+)?template\s+)?"
     rf"(?:class|struct|union|(?P<enum>enum(?:\s+class|\s+struct)?))\s+(?P<path>{_PATH})"
     r"\s*(?:final\s*)?(?P<bases>:(?!:).*)?$",
     re.DOTALL,
 )
-_TYPE_OF = r"(?:decltype|__decltype|typeof|__typeof__|__typeof|explicit|requires)"
+_TYPE_OF = r"(?:decltype|__decltype|typeof|__typeof__|__typeof|explicit)"
 # Specifiers, type and name. The group holds the last path, which is the declared name.
 _DECLARATOR = re.compile(
     rf"""(?:[\s*&|!"]+|{_TYPE_OF}\s*\(\ *\)|(?P<path>{_PATH}))*"""
@@ -66,6 +69,10 @@ _PATTERN = re.compile(
 _SURE_PARAMETER = re.compile(
     r"(?:^|,)\s*(?:(?:const|volatile|struct|enum|void)\b|(?!new\b|sizeof\b|not\b)[\w:]+\s+\w+\s*(?:[,=\[]|$)"
     r"|[\w:]+\s*[*&]+\s*(?:,|$)|(?:bool|char|short|int|long|float|double|unsigned)\b\s*(?![\s({]))"
+)
+_TEMPLATE_LIST = re.compile(rf"\btemplate\s*({_ANGLES})")
+_TEMPLATE_PARAMETER = re.compile(
+    rf"\s*(?!const\b)(?:template\s*{_ANGLES}\s*)?[\w:]+(?:\s*\.\.\.\s*|\s+)(\w+)\s*(?:[,=]|$)"
 )
 _LIST_ITEM = re.compile(rf"[^,<]*(?:{_ANGLES}[^,<]*)*,?")
 
@@ -119,9 +126,9 @@ def read_head(text: str) -> Head:
             return UNKNOWN_HEAD
     if flat.startswith(("static_assert", "_Static_assert"), start):
         return Head(ASSERTION)
-    if flat.startswith(
-        ("struct", "class", "enum", "union", "requires", "template", "extern"), start
-    ):
+    if re.match(r"requires\b", flat[start : start + 9]):
+        return UNKNOWN_HEAD
+    if flat.startswith(("struct", "class", "enum", "union", "template", "extern"), start):
         if _UNNAMED_ENUM.match(flat, start):
             return Head(ENUM, specifiers=frozenset(["enum"]))
         if found := _CLASS.match(flat, start):
@@ -130,7 +137,17 @@ def read_head(text: str) -> Head:
             kind = ENUM if found["enum"] else CLASS
             bases_at = max(found.start("bases"), 0)
             return Head(kind, name, qualifier, 0, words, is_template, bases_at, arguments)
-    return _read_declarator(text, flat, start, is_template)
+    head = _read_declarator(text, flat, start, is_template)
+    return _with_auto_parameters(text, head) if head.parameters_at and "auto" in text else head
+
+
+def _with_auto_parameters(text: str, head: Head) -> Head:
+    """`void f(auto x)` is a template. `void f(auto (*g)() -> int)` is not, but looks like one."""
+    declared = [item.partition("=")[0] for item in listed(parameters(text, head))]
+    deduced = [item for item in declared if "auto" in _WORD.findall(item)]
+    if not deduced or head.is_template:
+        return head
+    return UNKNOWN_HEAD if "(" in "".join(deduced) else head._replace(is_template=True)
 
 
 def _read_declarator(text: str, flat: str, start: int, is_template: bool) -> Head:
@@ -235,7 +252,22 @@ def template_parameters(text: str) -> set[str]:
     """Every word in the template header, which includes its parameters' names."""
     template = _TEMPLATE.match(outline(text))
     assert template
-    return set(_WORD.findall(template[0]))
+    return {"auto", *_WORD.findall(template[0])}
+
+
+@remembered
+def declared_parameters(text: str) -> frozenset[str]:
+    """Names that are sure to be parameters of this template."""
+    header = _TEMPLATE.match(outline(text.partition("{")[0]))
+    assert header
+    lists = (found[1:-1] for found in _TEMPLATE_LIST.findall(header[0]))
+    items = (_TEMPLATE_PARAMETER.match(item) for one in lists for item in listed(one))
+    return frozenset(found[1] for found in items if found) - _TYPE_WORDS
+
+
+def is_deduced(pattern: Pattern, text: str) -> bool:
+    """Whether one of its template arguments is a parameter of the template `text`."""
+    return any(one.name in declared_parameters(text) for one in patterns(pattern.arguments))
 
 
 @remembered

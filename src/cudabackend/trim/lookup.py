@@ -8,83 +8,106 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import NamedTuple
 
-from . import opaque
+from . import heads
 from .declarations import Declaration
-from .facts import Condition, Facts
 from .heads import ALIAS, CLASS, FUNCTION, USING
 from .namespaces import Namespace, Scope, enter
+from .overloads import CONVERTS_TO_ANYTHING, Overloads
 from .symbols import Symbol, Symbols
-from .uses import CALLED, MENTIONED, Use, uses_in, variables_in
+from .uses import (
+    CALLED,
+    MENTIONED,
+    Use,
+    hidden_by_types,
+    is_variable_throughout,
+    uses_in,
+    variables_in,
+)
+from .worklist import Worklist
 
 GIVEN_ARGUMENTS = "given template arguments"
 CALLED_ON_OBJECT = "called on an object"
+SUFFIX = "is a literal's suffix"
+_NAMES_A_TYPE = "is declared as a type"
 _HAS_A_TYPE = "has a type that is used"
+_USING_DECLARATION = re.compile(r"\busing\s+(?!\w+\s*=)")
 _LOCAL_DERIVED_CLASS = re.compile(r"(?:struct|class)\s[\w\s]*:(?!:)")
 
 
-class Context(NamedTuple):
+class Place(NamedTuple):
     """Where code stands, as far as that decides what its unqualified names can mean."""
 
     scope: Scope
     owner: Symbol | None = None  # the outermost class that it is in
     inherits: bool = False  # whether it may see the members of other classes
     members: frozenset[str] = frozenset()  # its class's own, which hide outer names
-    is_project: bool = False
+    types: frozenset[str] = frozenset()  # its class's member types and template parameters
 
 
 class Lookup:
-    def __init__(self, code: str, symbols: Symbols, facts: Facts) -> None:
+    def __init__(self, code: str, symbols: Symbols, overloads: Overloads, work: Worklist) -> None:
         self._code = code
         self._symbols = symbols
-        self._facts = facts
-        self._followed: defaultdict[Context, set[Use]] = defaultdict(set)
+        self._overloads = overloads
+        self._work = work
+        self._followed: defaultdict[Place, set[Use]] = defaultdict(set)
         self._searched: set[Namespace] = set()
-        self._awaiting_type: defaultdict[Namespace, list[tuple[str, bool]]] = defaultdict(list)
         self._enter = cache(enter)
         self.scanned: list[str] = []
-        self.pointed_at: list[Declaration] = []
+        self.signatures: list[Declaration] = []  # functions that stay, used or not
+        self.shells: dict[Declaration, list[str]] = {}  # classes, with what converts to each
         self.first_overloads: dict[Declaration, str] = {}  # of each name that may be looked up
 
-    def scan(self, text: str, namespace: Namespace, context: Context) -> None:
+    def scan(self, text: str, namespace: Namespace, place: Place) -> None:
         self.scanned.append(text)
         if "using" in text or "namespace" in text or "struct" in text or "class" in text:
-            context = self._with_local_declarations(text, namespace, context)
-        followed = self._followed[context]
+            place = self._with_local_declarations(text, namespace, place)
+        followed = self._followed[place]
         if not followed:
-            self.search(context.scope)
-        for use in uses_in(text) - followed:
-            if self._follow(use, context, text):
+            self.search(place.scope)
+        uses = uses_in(text)
+        for name in uses.declared_types:
+            self._work.establish((_NAMES_A_TYPE, name))
+        for suffix in uses.literal_suffixes:
+            self._work.establish((SUFFIX, suffix))
+        new: Iterable[Use] = uses.names - followed
+        for use in hidden_by_types(new, place.types) if place.types else new:
+            if self._follow(use, place, text):
                 followed.add(use)
 
-    def scan_uncalled(self, text: str, position: int, context: Context) -> None:
+    def scan_uncalled(self, text: str, position: int, place: Place) -> None:
         """Scans code that nothing calls: a class that is incomplete there may stay incomplete."""
         self.scanned.append(text)
-        for use in uses_in(text):
-            found = self._symbols.find_path(context.scope, use.spelling()) if use.is_free() else []
+        uses = uses_in(text)
+        for suffix in uses.literal_suffixes:
+            self._work.establish((SUFFIX, suffix))
+        for use in uses.names:
+            found = self._symbols.find_path(place.scope, use.spelling()) if use.is_free() else []
             declarations = [d for symbol in found for d in self._symbols.declarations(symbol)]
             earlier = [d for d in declarations if d.start < position]
             if earlier and all(_is_only_a_name(declaration) for declaration in earlier):
                 for declaration in earlier:
                     self._keep_uncalled(declaration)
             else:
-                self._follow(use, context, text)
+                self._follow(use, place, text)
 
     def _keep_uncalled(self, declaration: Declaration) -> None:
         if not declaration.kept:
             declaration.kept = True
             text = self._code[declaration.start : declaration.end]
-            self.scan_uncalled(text, declaration.end, Context(declaration.namespace.visible()))
+            self.scan_uncalled(text, declaration.end, Place(declaration.namespace.visible()))
 
     def use_symbol(self, symbol: Symbol, plain_call: bool = False) -> None:
         """A plain call has no braces or template arguments with which to make up a type."""
-        if symbol in self._facts.known:
+        if symbol in self._work.known:
             return
         declarations = self._symbols.declarations(symbol)
         plain_call = plain_call and all(d.head.kind in (FUNCTION, USING) for d in declarations)
-        if self._facts.establish(("called", symbol) if plain_call else symbol):
+        if self._work.establish(("called", symbol) if plain_call else symbol):
             if plain_call:
                 self.first_overloads[declarations[0]] = symbol[1]
             for declaration in declarations:
@@ -96,103 +119,150 @@ class Lookup:
     def _call_through(self, using: Declaration) -> None:
         targets = self._symbols.imported_by(using)
         if not targets:
-            self._facts.keep(using)
+            self._work.keep(using)
         using.kept = True
         for symbol in targets:
             self.use_symbol(symbol, plain_call=True)
 
     def _offer(self, declaration: Declaration, by_parameters: bool) -> None:
-        if opaque.may_be_opaque(declaration, self._symbols):
-            self.pointed_at.append(declaration)
-        elif (by_parameters or declaration.head.arguments) and not declaration.used:
-            required = self._symbols.required_types(declaration, by_parameters)
-            self._facts.keep_when(declaration, required)
-        else:
-            self._facts.keep(declaration)
+        if declaration.used or not (by_parameters or declaration.head.arguments):
+            self._work.keep(declaration)
+            return
+        required, shells = self._overloads.required_types(declaration, by_parameters)
+        classes = [*((shell.namespace, shell.head.name) for shell in shells), CONVERTS_TO_ANYTHING]
+        self._work.keep_when(declaration, [*required, classes] if shells else required)
+        if shells and not declaration.used:
+            self._work.when_all(required, partial(self._keep_signature, declaration, shells))
+
+    def _keep_signature(self, function: Declaration, shells: list[Declaration]) -> None:
+        """It stays for overload resolution to see. To call it, a shell must be constructed."""
+        function.kept = True
+        self.signatures.append(function)
+        head, start, names = function.head, function.start, {one.head.name for one in shells}
+        text = self._code[start : function.body or function.end]
+        before = (
+            f"{text[: head.name_at]}0{text[head.name_at + len(head.name) : head.parameters_at]}"
+        )
+        others = [
+            item
+            for item in heads.listed(heads.parameters(text, head))
+            if not any(one.name in names for one in heads.patterns(item))
+        ]
+        self.scan(before + "".join(others), function.namespace, Place(function.namespace.visible()))
+        for shell in shells:
+            if shell not in self.shells:
+                self.shells[shell] = sources = self._overloads.shell_parameters(shell) or []
+                self.scan(", ".join(sources), shell.namespace, Place(shell.namespace.visible()))
+                for declaration in self._symbols.declarations((shell.namespace, shell.head.name)):
+                    declaration.kept = True
 
     def note_type_in(self, home: Namespace) -> None:
         """Argument-dependent lookup goes only where some argument's type may be from."""
         for namespace in home.with_transparent():
-            self._facts.establish((_HAS_A_TYPE, namespace))
-            for name, plain_call in self._awaiting_type.pop(namespace, ()):
-                self.use_symbol((namespace, name), plain_call)
+            self._work.establish((_HAS_A_TYPE, namespace))
 
     def search(self, scope: Scope) -> None:
         """Kept code is in or sees these namespaces, so their operators can be found."""
         for namespace in scope - self._searched:
             self._searched.add(namespace)
             for name, operators in self._symbols.operators.get(namespace, {}).items():
-                self.first_overloads[operators[0]] = name
+                _, quote, suffix = name.rpartition('"')
+                if not quote:
+                    self.first_overloads[operators[0]] = name
                 for declaration in operators:
-                    self._offer(declaration, by_parameters=True)
+                    if quote:
+                        self._work.keep_when(declaration, [[(SUFFIX, suffix)]])
+                    else:
+                        self._offer(declaration, by_parameters=True)
 
-    def _with_local_declarations(
-        self, text: str, namespace: Namespace, context: Context
-    ) -> Context:
-        scope = context.scope
+    def use_everywhere(self, name: str) -> None:
+        """For a name whose scope is not known, such as one in a pragma."""
+        self._use_member(name, CALLED)
+        self._work.establish((CALLED_ON_OBJECT, name))
+        for namespace in self._symbols.by_name.get(name, ()):
+            self.use_symbol((namespace, name))
+
+    def _with_local_declarations(self, text: str, namespace: Namespace, place: Place) -> Place:
+        scope = place.scope
         if "namespace" in text:
             scope = namespace.with_local_directives(text, scope)
             self._enter.cache_clear()
-        inherits = context.inherits or bool(_LOCAL_DERIVED_CLASS.search(text, text.find("{") + 1))
+        inherits = place.inherits or bool(_LOCAL_DERIVED_CLASS.search(text, text.find("{") + 1))
         # A using-declaration in a body brings back what a member of the same name would hide.
-        members = frozenset() if "using" in text else context.members
-        context = Context(scope, context.owner, inherits, members, context.is_project)
+        is_sure = not _USING_DECLARATION.search(text)
+        place = Place(scope, place.owner, inherits, *(place[3:] if is_sure else ()))
         if "namespace" in text:
-            self._followed.pop(context, None)
-        return context
+            self._followed.pop(place, None)
+        return place
 
-    def _follow(self, use: Use, context: Context, text: str) -> bool:
-        """Says whether the same use elsewhere in this context needs no second look."""
+    def _follow(self, use: Use, place: Place, text: str) -> bool:
+        """Says whether the same use elsewhere in this place needs no second look."""
         access, path, strength, has_angle, _, _ = use
         name = path[-1]
         if (access in (".", "->") and strength and not has_angle) or use.may_be_address:
-            self._facts.establish((CALLED_ON_OBJECT, name))  # or later, through its address
+            self._work.establish((CALLED_ON_OBJECT, name))  # or later, through its address
         if access == ">":
-            self._use_qualified_member(use, context)
+            self._use_qualified_member(use, place)
         if access in ("::", ">"):
-            self._follow_path(use, context, self._enter(context.scope, ""))
+            self._follow_path(use, place, self._enter(place.scope, ""))
         elif len(path) > 1:
-            self._follow_path(use, context, context.scope)
+            self._follow_path(use, place, place.scope)
         elif access:
             self._use_member(name, MENTIONED if has_angle else strength)
             if has_angle:  # a template's arguments, or a comparison
-                self._facts.establish((GIVEN_ARGUMENTS, name))
+                self._work.establish((GIVEN_ARGUMENTS, name))
             if access == "->" and (has_angle or strength == MENTIONED):  # a return type, perhaps
-                self._use_unless_function(name, context.scope)
-        elif (strength == MENTIONED or has_angle) and name in variables_in(text):
-            self._use_unless_function(name, context.scope)
+                self._use_unless_function(name, place.scope)
+        elif strength == MENTIONED and self._is_hidden(name, place, text):
+            self._use_member(name, MENTIONED)
+            self._use_unless_function(name, place.scope)
             return False
         else:
-            self._follow_name(use, context)
+            self._follow_name(use, place)
         return True
 
-    def _follow_name(self, use: Use, context: Context) -> None:
+    def _is_hidden(self, name: str, place: Place, text: str) -> bool:
+        """Whether a member or a variable hides the functions that have this name."""
+        if not self._symbols.find(place.scope, name):
+            return False
+        return name in place.members or (
+            name in variables_in(text) and is_variable_throughout(name, text)
+        )
+
+    def _follow_name(self, use: Use, place: Place) -> None:
         name = use.path[0]
         if use.strength == MENTIONED:
             self._use_member(name, MENTIONED)
         else:
-            if context.owner:
-                self._facts.establish((context.owner, name))
-            if context.inherits:
-                self._use_member(name, use.strength if context.owner else CALLED)
-            if name in context.members:
+            if place.owner:
+                self._work.establish((place.owner, name))
+            if place.inherits:
+                self._use_member(name, use.strength if place.owner else CALLED)
+            if name in place.members:
                 return
-        found = self._symbols.find(context.scope, name)
         if use.strength == CALLED:
-            self._look_up_by_arguments(name, use.plain_call, bool(found) and not context.is_project)
-        for symbol in found:
+            self._look_up_by_arguments(name, use.plain_call)
+        if name.startswith("__builtin_"):  # it takes its attributes from the function of that name
+            for namespaces in self._symbols.by_name.get(name[len("__builtin_") :], {}).values():
+                for declaration in namespaces:
+                    if declaration.is_c:
+                        self._work.keep(declaration)
+        for symbol in self._symbols.find(place.scope, name):
             self.use_symbol(symbol, use.plain_call)
 
-    def _follow_path(self, use: Use, context: Context, scope: Scope) -> None:
+    def _follow_path(self, use: Use, place: Place, scope: Scope) -> None:
         *qualifiers, name = use.path
         for index, qualifier in enumerate(qualifiers):
             types = self._use_unless_function(qualifier, scope)
             scope = self._enter(scope, qualifier)
             if index and index == len(qualifiers) - 1 and types and self._have_no_bases(types):
                 for symbol in types:
-                    self._facts.establish((symbol, name))
+                    self._work.establish((symbol, name))
             elif types or not scope:
-                self._use_qualified_member(use, context)
+                self._use_qualified_member(use, place)
+            elif not index:  # a namespace, unless a local type of that name hides it
+                as_member = partial(self._use_qualified_member, use, place)
+                self._work.when((_NAMES_A_TYPE, qualifier), as_member)
         if name == "operator":
             self.search(scope)
         for symbol in self._symbols.find(scope, name):
@@ -202,12 +272,12 @@ class Lookup:
         declarations = [d for symbol in symbols for d in self._symbols.declarations(symbol)]
         return all(d.head.kind == CLASS and not d.head.bases_at for d in declarations)
 
-    def _use_qualified_member(self, use: Use, context: Context) -> None:
+    def _use_qualified_member(self, use: Use, place: Place) -> None:
         """With no object, `T::f()` calls a static function, or one of this class or its bases."""
         name = use.path[-1]
-        if context.owner:
-            self._facts.establish((context.owner, name))
-        has_object = use.access in (".", "->") or (context.inherits and use.strength != MENTIONED)
+        if place.owner:
+            self._work.establish((place.owner, name))
+        has_object = use.access in (".", "->") or (place.inherits and use.strength != MENTIONED)
         self._use_member(
             name, CALLED if use.may_be_address else use.strength if has_object else MENTIONED
         )
@@ -216,42 +286,26 @@ class Lookup:
         found = [
             symbol
             for symbol in self._symbols.find(scope, name)
-            if any(d.head.kind != FUNCTION for d in self._symbols.declarations(symbol))
+            if not self._symbols.is_function(symbol)
         ]
         for symbol in found:
             self.use_symbol(symbol)
         return found
 
     def _use_member(self, name: str, strength: int) -> None:
-        if (strength, name) not in self._facts.known:
+        if (strength, name) not in self._work.known:
             for level in range(strength + 1):
-                self._facts.establish((level, name))
+                self._work.establish((level, name))
 
-    def _look_up_by_arguments(self, name: str, plain_call: bool, has_own_function: bool) -> None:
-        if not self._facts.establish(("by arguments", name, plain_call, has_own_function)):
+    def _look_up_by_arguments(self, name: str, plain_call: bool) -> None:
+        if not self._work.establish(("by arguments", name, plain_call)):
             return
         for namespace, declarations in self._symbols.by_name.get(name, {}).items():
             kinds = {declaration.head.kind for declaration in declarations}
-            if (
-                CLASS in kinds
-                or kinds.isdisjoint((FUNCTION, USING))
-                or self._symbols.is_type(frozenset([namespace]), name)
-            ):
-                continue
-            if has_own_function and kinds == {FUNCTION}:
-                for declaration in declarations:
-                    self._offer_as_customisation(declaration, plain_call)
-            elif (_HAS_A_TYPE, namespace) in self._facts.known:
-                self.use_symbol((namespace, name), plain_call)
-            else:
-                self._awaiting_type[namespace].append((name, plain_call))
-
-    def _offer_as_customisation(self, function: Declaration, plain_call: bool) -> None:
-        """Another library's function of the same name, if it is generic or for a class in use."""
-        conditions: list[Condition] = [[(_HAS_A_TYPE, function.namespace)]]
-        conditions += filter(None, [self._symbols.parameter_classes(function)])
-        conditions += self._symbols.required_types(function, by_parameters=plain_call)
-        self._facts.keep_when(function, conditions)
+            is_function = CLASS not in kinds and not kinds.isdisjoint((FUNCTION, USING))
+            if is_function and not self._symbols.is_type(frozenset([namespace]), name):
+                use = partial(self.use_symbol, (namespace, name), plain_call)
+                self._work.when((_HAS_A_TYPE, namespace), use)
 
 
 def _is_only_a_name(declaration: Declaration) -> bool:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Hashable
 
 from . import device, heads, roots
 from .declarations import Declaration, Unit
-from .facts import Facts
-from .heads import FUNCTION, VARIABLE
-from .lookup import CALLED_ON_OBJECT, GIVEN_ARGUMENTS, Context, Lookup
+from .heads import ALIAS, CLASS, ENUM, FUNCTION, VARIABLE
+from .lookup import CALLED_ON_OBJECT, GIVEN_ARGUMENTS, Lookup, Place
 from .symbols import Symbols
 from .uses import CALLED, CALLED_EMPTY, MENTIONED
+from .worklist import Worklist
 
 EVERY_MEMBER = "every member"
 MAY_BE_A_BASE = "may be a base"
@@ -27,18 +27,20 @@ class Members:
         self,
         unit: Unit,
         symbols: Symbols,
-        facts: Facts,
+        work: Worklist,
         lookup: Lookup,
         text_of: Callable[[Declaration], str],
+        instantiators: set[int],
     ) -> None:
         self._unit = unit
         self._code = unit.source.code
         self._symbols = symbols
-        self._facts = facts
+        self._work = work
         self._lookup = lookup
         self._text_of = text_of
+        self._instantiators = instantiators  # by where each starts
         self.all: list[Declaration] = []
-        self.contexts: dict[Declaration, Context] = {}
+        self.places: dict[Declaration, Place] = {}
         self._doubtful: list[Declaration] = []
         self._may_hide: dict[tuple[Declaration, str], list[Declaration]] = {}  # by class and name
 
@@ -51,52 +53,59 @@ class Members:
         return [
             overloads[0]
             for (_, name), overloads in self._may_hide.items()
-            if (MENTIONED, name) in self._facts.known and not any(m.kept for m in overloads)
+            if (MENTIONED, name) in self._work.known and not any(m.kept for m in overloads)
         ]
 
-    def register(self, owner: Declaration, outer: Context) -> list[Declaration]:
+    def register(self, owner: Declaration, outer: Place) -> None:
         name, code = owner.head.name, self._code
         members = list(self._unit.members(owner))
         methods = {member for member in members if is_ordinary_function(member, name)}
         fields = [
             m for m in members if m.head.kind == VARIABLE and "friend" not in m.head.specifiers
         ]
-        context = Context(
+        types = {m.head.name for m in members if m.head.kind in (ALIAS, CLASS, ENUM)}
+        # `using T = T;` repeats a name from outside.
+        types -= {m.head.name for m in members if _repeats_its_name(m, code)}
+        if owner.head.is_template:
+            types |= heads.declared_parameters(code[owner.start : owner.body])
+        place = Place(
             outer.scope,
             outer.owner or (owner.namespace, name),
             outer.inherits or bool(owner.head.bases_at),
-            frozenset(member.head.name for member in (*methods, *fields)),
+            frozenset([name, *(member.head.name for member in (*methods, *fields))]),
+            frozenset(types | outer.types),
         )
         is_abstract = not outer.owner and any(_PURE.search(code, m.end - 9, m.end) for m in methods)
         self.all += members
         for member in members:
-            self.contexts[member] = context
+            self.places[member] = place
             text = code[member.start : member.body or member.end]
-            if member in methods:
-                self._register_method(member, text, context)
+            if member.start in self._instantiators:
+                self._work.keep(member)
+            elif member in methods:
+                self._register_method(member, text, place)
                 if owner.head.bases_at:
                     self._may_hide.setdefault((owner, member.head.name), []).append(member)
-            elif is_abstract and self._needs_a_derived_class(member, name, text, context):
+            elif is_abstract and self._needs_a_derived_class(member, name, text, place):
                 member.kept = True
                 self._doubtful.append(member)
-                self._lookup.scan(code[member.start : member.last_block], owner.namespace, context)
-                self._facts.keep_when(member, [[(MAY_BE_A_BASE, context.owner)]])
+                self._lookup.scan(code[member.start : member.last_block], owner.namespace, place)
+                self._work.keep_when(member, [[(MAY_BE_A_BASE, place.owner)]])
             else:
                 friend = _FRIEND_CLASS.match(text) if "friend" in text else None
-                befriended = self._symbols.find_path(context.scope, friend[1]) if friend else []
-                self._facts.keep_when(member, [befriended] if befriended else [])
-        return members
+                befriended = self._symbols.find_path(place.scope, friend[1]) if friend else []
+                self._work.keep_when(member, [befriended] if befriended else [])
 
     def _needs_a_derived_class(
-        self, member: Declaration, name: str, text: str, context: Context
+        self, member: Declaration, name: str, text: str, place: Place
     ) -> bool:
         """An abstract class is not constructed without one, and is hardly ever called."""
         is_special = member.head.name == name or bool(_CALL_OPERATOR.search(text))
-        return is_special and device.is_host_only(member, context.owner, self._code, self._symbols)
+        return is_special and device.is_host_only(member, place.owner, self._code, self._symbols)
 
-    def _register_method(self, member: Declaration, text: str, context: Context) -> None:
-        name, facts = member.head.name, self._facts
-        assert context.owner
+    def _register_method(self, member: Declaration, text: str, place: Place) -> None:
+        name, work = member.head.name, self._work
+        assert place.owner
         anywhere: list[Hashable] = [(CALLED, name)]
         if "static" in member.head.specifiers:
             anywhere.append((MENTIONED, name))
@@ -104,22 +113,28 @@ class Members:
             anywhere.append((CALLED_EMPTY, name))
         if member.head.is_template:
             anywhere.append((GIVEN_ARGUMENTS, name))
-        own: list[Hashable] = [(context.owner, name), (EVERY_MEMBER, context.owner)]
+        own: list[Hashable] = [(place.owner, name), (EVERY_MEMBER, place.owner)]
         if roots.is_self_acting(text):
-            facts.keep(member)
+            work.keep(member)
         elif not _VIRTUAL.search(text):
-            overridden = [(_OVERRIDDEN, name)] if context.inherits else []
-            facts.keep_when(member, [[*own, *anywhere, *overridden]])
-        elif member.in_template or name in self._symbols.defined_outside[context.owner]:
-            facts.establish((_OVERRIDDEN, name))
-            facts.keep(member)
+            overridden = [(_OVERRIDDEN, name)] if place.inherits else []
+            work.keep_when(member, [[*own, *anywhere, *overridden]])
+        elif member.in_template or name in self._symbols.defined_outside[place.owner]:
+            work.establish((_OVERRIDDEN, name))
+            work.keep(member)
         else:
             # It has a place in the table of virtual functions, called or not.
-            facts.establish((_OVERRIDDEN, name))
+            work.establish((_OVERRIDDEN, name))
             member.kept = True
-            self._lookup.scan_uncalled(self._text_of(member), member.start, context)
-            facts.keep_when(member, [[*own, (CALLED_ON_OBJECT, name)]])
-            facts.keep_when(member, [anywhere, [(MAY_BE_A_BASE, context.owner)]])
+            self._lookup.scan_uncalled(self._text_of(member), member.start, place)
+            work.keep_when(member, [[*own, (CALLED_ON_OBJECT, name)]])
+            work.keep_when(member, [anywhere, [(MAY_BE_A_BASE, place.owner)]])
+
+
+def _repeats_its_name(member: Declaration, code: str) -> bool:
+    if member.head.kind != ALIAS or code.count(member.head.name, member.start, member.end) < 2:
+        return False
+    return len(re.findall(rf"(?<![\w:]){member.head.name}\b", code[member.start : member.end])) > 1
 
 
 def is_ordinary_function(member: Declaration, class_name: str) -> bool:

@@ -5,22 +5,27 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from . import device, heads, opaque, roots
+from . import device, heads, roots
 from .declarations import Declaration, Unit
-from .facts import Condition, Facts
 from .heads import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, OPERATOR, UNKNOWN, VARIABLE
-from .instantiators import instantiators
-from .lookup import Context, Lookup
+from .instantiators import Instantiators
+from .lookup import SUFFIX, Lookup, Place
 from .members import EVERY_MEMBER, MAY_BE_A_BASE, Members, is_ordinary_function
 from .namespaces import Namespace, Scope, enter, resolve
-from .symbols import Symbols
-from .text import SYSTEM
+from .overloads import CONVERTS_TO_ANYTHING, Overloads
+from .symbols import Symbol, Symbols
+from .text import STANDARD, SYSTEM
 from .uses import CALLED, uses_in
+from .worklist import Condition, Worklist
 
 _EXPLICIT_INSTANTIATION = re.compile(r"template\s+(?:class|struct)\s+([\w:]+)")
 _TYPEDEF = re.compile(r"(?:__extension__\s+)?typedef\b")
 _EXTERN_ONLY = re.compile(r"extern\s+(?!template\b)[^={:]*")
-_OPERATOR_IMPORT = re.compile(r"using\s+([\w\s:]+)::\s*operator\b")
+_OPERATOR_IMPORT = re.compile(r"using\s+([\w\s:]+)::\s*operator\b(?:\s*\"\"\s*(\w+))?")
+_GENERIC_CONVERSION = re.compile(
+    r"\btemplate\s*<((?:(?!\bexplicit\b(?!\s*\())[^;{}])*?)"
+    r"(?<![.\w])(?<!->)operator\s+(?:const\s+)?(\w+)\s*(?:const\s*)?[&(<]"
+)
 _ENUMERATOR = re.compile(r"[{,]\s*(\w+)")
 
 
@@ -32,38 +37,36 @@ class Reach:
         self._code = unit.source.code
         self._device_pass = device_pass
         self._symbols = Symbols(unit)
-        self._facts = Facts()
-        self.lookup = Lookup(self._code, self._symbols, self._facts)
+        self._work = Worklist()
+        self._overloads = Overloads(unit, self._symbols)
+        self.lookup = Lookup(self._code, self._symbols, self._overloads, self._work)
         self._visible = cache(Namespace.visible)
-        self._launchers = instantiators(unit)
-        self.members = Members(unit, self._symbols, self._facts, self.lookup, self._text_of)
+        self._instantiators = Instantiators(unit)
+        self.members = Members(
+            unit, self._symbols, self._work, self.lookup, self._text_of, self._instantiators.whole
+        )
         self._imported_from: Scope = frozenset()
         self.emptied: set[Declaration] = set()
 
     def run(self, also_used: str) -> None:
-        unit, facts = self._unit, self._facts
+        unit, work = self._unit, self._work
         for declaration in unit.library:
             self._register(declaration)
         self.lookup.search(self._imported_from)
-        for declaration in [d for d in self._launchers if not roots.is_generic(d, self._code)]:
-            facts.establish((EVERY_MEMBER, (declaration.namespace, declaration.head.name)))
-            facts.keep(declaration)
+        for declaration in unit.library:
+            if declaration.head.kind == ASSERTION:
+                self._register_assertion(declaration)
+        for declaration in self._instantiators.holders:
+            work.keep(declaration)
         self.lookup.scan(
-            roots.IMPLICIT_USES + also_used, unit.root, Context(self._visible(unit.root))
+            roots.IMPLICIT_USES + also_used, unit.root, Place(self._visible(unit.root))
         )
-        if self._device_pass:
-            self.emptied |= device.idle_project_functions(unit, self._launchers, self._symbols)
+        for name in roots.names_in_pragmas(unit.source):
+            self.lookup.use_everywhere(name)
         for declaration in unit.project:
             self._scan_whole(declaration)
-        while facts.unvisited:
-            self._visit(facts.unvisited.pop())
-            if not facts.unvisited:
-                self._complete_structs()
-
-    def _complete_structs(self) -> None:
-        for struct in self.lookup.pointed_at:
-            if not struct.used and opaque.needs_layout(struct, self._unit, self.lookup.scanned):
-                self._facts.keep(struct)
+        while work.unvisited:
+            self._visit(work.unvisited.pop())
 
     def release(self) -> None:
         """Breaks the cycles through this object, so that no garbage collection is needed."""
@@ -77,12 +80,12 @@ class Reach:
                 or self._add_externs(declaration)
                 or self._add_operator_import(declaration)
             ):
-                self._facts.keep(declaration)
+                self._work.keep(declaration)
             return
         if head.kind == ASSERTION:
             return
         if roots.acts_unnamed(declaration, self._code, self._symbols):
-            self._facts.keep(declaration)
+            self._work.keep(declaration)
         if head.qualifier and not self._move_to_its_namespace(declaration):
             self._register_member_definition(declaration)
         elif head.kind == OPERATOR:
@@ -93,6 +96,19 @@ class Reach:
             if head.kind == ENUM and declaration.body and head.specifiers == {"enum"}:
                 for name in _ENUMERATOR.findall(self._code, declaration.body, declaration.end):
                     self._symbols.add(name, declaration)
+
+    def _register_assertion(self, assertion: Declaration) -> None:
+        """One about a class that the program does not use cannot protect the program."""
+        scope = self._visible(assertion.namespace)
+        uses = uses_in(self._code[assertion.start : assertion.end]).names
+        named = (self._symbols.targets(scope, use.spelling()) for use in uses if use.is_free())
+        classes = [
+            symbols
+            for symbols in named
+            for definitions in [[d for s in symbols for d in self._symbols.declarations(s)]]
+            if symbols and all(d.head.kind == CLASS and not d.head.is_template for d in definitions)
+        ]
+        self._work.keep_when(assertion, classes)
 
     def _add_typedef(self, declaration: Declaration) -> bool:
         code, body = self._code, declaration.body
@@ -125,7 +141,10 @@ class Reach:
         found = _OPERATOR_IMPORT.match(self._code, declaration.start)
         scope = resolve(self._visible(declaration.namespace), found[1]) if found else frozenset()
         self._imported_from |= scope
-        declaration.kept = bool(scope)
+        if found and scope and found[2]:
+            self._work.keep_when(declaration, [[(SUFFIX, found[2])]])
+        else:
+            declaration.kept = bool(scope)
         return bool(scope)
 
     def _move_to_its_namespace(self, declaration: Declaration) -> bool:
@@ -140,16 +159,18 @@ class Reach:
         owners = self._symbols.enclosing_classes(
             self._visible(declaration.namespace), head.qualifier
         )
+        if not owners and "extern" in head.specifiers:  # `extern template ... ostream::f(long);`
+            owners = self._classes_behind_alias(declaration)
         if len(owners) != 1:
             declaration.head = heads.Head(UNKNOWN, qualifier=head.qualifier)
-            self._facts.keep(declaration)
+            self._work.keep(declaration)
             return
         owner = owners[0]
         declaration.namespace = owner[0]
         class_name = head.qualifier.rpartition("::")[2]
         classes = self._symbols.declarations(owner)
         inherits = class_name != owner[1] or any(other.head.bases_at for other in classes)
-        self.members.contexts[declaration] = Context(self._visible(owner[0]), owner, inherits)
+        self.members.places[declaration] = Place(self._visible(owner[0]), owner, inherits)
         conditions: list[Condition] = [[owner]]
         # With no body and no `template <>`, `T C::name(x);` defines a static variable.
         is_specialisation = head.is_template and not roots.is_generic(declaration, self._code)
@@ -159,31 +180,49 @@ class Reach:
             self._symbols.defined_outside[owner].add(head.name)
             conditions.append([(owner, head.name), (CALLED, head.name), (EVERY_MEMBER, owner)])
         if head.arguments:
-            conditions += self._symbols.required_types(declaration, by_parameters=False)
-        self._facts.keep_when(declaration, conditions)
+            conditions += self._overloads.required_types(declaration, by_parameters=False)[0]
+        self._work.keep_when(declaration, conditions)
+
+    def _classes_behind_alias(self, member: Declaration) -> list[Symbol]:
+        found = self._symbols.find_path(self._visible(member.namespace), member.head.qualifier)
+        alias = self._symbols.declarations(found[0])[0] if len(found) == 1 else None
+        aliased = alias and self._overloads.aliased_by(alias)
+        if not alias or not aliased:
+            return []
+        return self._symbols.enclosing_classes(self._visible(alias.namespace), aliased.name)
 
     def _visit(self, declaration: Declaration) -> None:
         head = declaration.head
-        context = self.members.contexts.get(declaration)
-        if context is None:
+        place = self.members.places.get(declaration)
+        if place is None:
             if head.kind in (CLASS, ENUM) or (head.kind == ALIAS and declaration.body):
                 self.lookup.note_type_in(declaration.namespace)
             if head.kind == UNKNOWN:
                 self._scan_whole(declaration)
                 return
-            context = Context(self._visible(declaration.namespace))
+            # In its own head, the name of a class does not mean the functions of that name.
+            own = frozenset([head.name] if head.kind == CLASS else ())
+            place = Place(self._visible(declaration.namespace), members=own)
             if head.name and head.kind not in (OPERATOR, FUNCTION):
                 self.lookup.use_symbol((declaration.namespace, head.name))
         elif head.kind == FUNCTION:  # its overloads and its definition stay with it
-            self._facts.establish((context.owner, head.name))
+            self._work.establish((place.owner, head.name))
         if head.kind == CLASS and declaration.body:
             if head.bases_at:
                 self._note_bases(
-                    self._code[declaration.start + head.bases_at : declaration.body], context.scope
+                    self._code[declaration.start + head.bases_at : declaration.body], place.scope
                 )
-            members = self.members.register(declaration, context)
-            self._launchers.update(members if declaration in self._launchers else ())
-        self.lookup.scan(self._text_of(declaration), declaration.namespace, context)
+            self.members.register(declaration, place)
+        text = self._text_of(declaration)
+        self._note_conversions(text, declaration)
+        self.lookup.scan(text, declaration.namespace, place)
+
+    def _note_conversions(self, text: str, declaration: Declaration) -> None:
+        # The standard library's own are explicit, or on classes that it passes to no one else.
+        if declaration.origin != STANDARD and "operator" in text:
+            for parameters, target in _GENERIC_CONVERSION.findall(text):
+                if target in ("auto", "decltype", *re.findall(r"\w+", parameters)):
+                    self._work.establish(CONVERTS_TO_ANYTHING)
 
     def _text_of(self, declaration: Declaration) -> str:
         """The code whose names it uses. Declaring a name is not using it."""
@@ -193,20 +232,23 @@ class Reach:
             return code[start : declaration.body or end]
         if head.kind == ENUM:
             return _ENUMERATOR.sub(" ", code[start:end])
-        if self._device_pass and declaration not in self._launchers:
-            context = self.members.contexts.get(declaration)
-            if device.is_host_only(declaration, context and context.owner, code, self._symbols):
+        if self._device_pass and start not in self._instantiators.whole:
+            place = self.members.places.get(declaration)
+            if device.is_host_only(declaration, place and place.owner, code, self._symbols):
                 self.emptied.add(declaration)
                 end = declaration.last_block
+        name_at, name_end = start + head.name_at, start + head.name_at + len(head.name)
         if head.kind in (FUNCTION, VARIABLE) and "friend" not in head.specifiers:
-            name_at = start + head.name_at
-            return f"{code[start:name_at]}0{code[name_at + len(head.name) : end]}"
+            return f"{code[start:name_at]}0{code[name_end:end]}"
+        if head.kind == FUNCTION and head.arguments:
+            # `friend void f<T>(A&);` picks its template by the parameters, as a call would.
+            list_at = start + head.parameters_at - 1
+            return f"{code[start:name_end]}{code[list_at:end]} 0{code[name_end:list_at]}"
         return code[start:end]
 
     def _scan_whole(self, declaration: Declaration) -> None:
         """Scans code whose structure is not looked into: any class may be the one it is in."""
-        end = declaration.last_block if declaration in self.emptied else declaration.end
-        text = self._code[declaration.start : end]
+        text = self._code[declaration.start : declaration.end]
         scope = self._visible(declaration.namespace)
         # It may hold a type, if only a local one.
         if declaration.origin >= SYSTEM or declaration.body:
@@ -215,15 +257,14 @@ class Reach:
             scope |= enter(scope, name)
         if found := _EXPLICIT_INSTANTIATION.match(text):
             for symbol in self._symbols.find_path(scope, found[1]):
-                self._facts.establish((EVERY_MEMBER, symbol))
+                self._work.establish((EVERY_MEMBER, symbol))
         self._note_bases(text, scope)
-        self.lookup.scan(
-            text, declaration.namespace, Context(scope, inherits=True, is_project=True)
-        )
+        self._note_conversions(text, declaration)
+        self.lookup.scan(text, declaration.namespace, Place(scope, inherits=True))
 
     def _note_bases(self, text: str, scope: Scope) -> None:
-        for use in uses_in(text):
+        for use in uses_in(text).names:
             for length in range(len(use.path)) if use.access in ("", "::") else ():
                 path = use.access + "::".join(use.path[: length + 1])
                 for symbol in self._symbols.targets(scope, path):
-                    self._facts.establish((MAY_BE_A_BASE, symbol))
+                    self._work.establish((MAY_BE_A_BASE, symbol))

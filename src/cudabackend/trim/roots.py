@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from . import heads
-from .declarations import Declaration, Unit
+from .declarations import Declaration
 from .heads import FUNCTION, OPERATOR, VARIABLE
 from .symbols import Symbols
-from .text import Unrecognised
+from .text import LIBRARY, ScannedText
 
-# What the language itself looks up: for braces, typeid, new, <=>, range-for, bindings, coroutines.
+# What the language itself looks up: for braces, typeid, new, <=>, range-for and bindings.
 IMPLICIT_USES = """
     std::initializer_list std::type_info std::align_val_t std::destroying_delete_t std::size_t
     std::bad_alloc std::bad_array_new_length std::nothrow_t std::nullptr_t std::max_align_t
@@ -18,17 +18,14 @@ IMPLICIT_USES = """
     begin(x) end(x) get(x) x.begin() x.end() x.get()
     cudaLaunchKernel exit memcpy memset
 """
-# Coroutines call members that no code names, and the preprocessor moves text to other columns.
-_NOT_FOLLOWED = re.compile(
-    r"\b(?:co_await|co_yield|co_return|__builtin_COLUMN)\b|\.\s*column\s*\(\s*\)"
-)
-
 _SELF_ACTING = re.compile(
-    r"__attribute__\s*\(\((?:[\w\s,]|\([^()]*\))*?\b_*(?:constructor|destructor|used|retain|section|alias|ifunc"
-    r"|device_builtin|cudart_builtin)_*\s*[,()]"
+    r"(?:__attribute_*\s*\(\s*\(|\[\s*\[)(?:[\w\s,:]|\([^()]*\))*?\b_*"
+    r"(?:constructor|destructor|used|retain|section|alias|ifunc|symver|externally_visible"
+    r"|device_builtin|cudart_builtin)_*\s*[,()\]]"
 )
 DEVICE_STORAGE = re.compile(r"__attribute__\s*\(\((?:device|constant|managed|shared)\)\)")
 KERNEL = "__attribute__((global))"
+_NAMES_NO_CODE = re.compile(r"(?:GCC|clang) (?:diagnostic|visibility|target)|nv_diag|diag_|pack\b")
 _INLINE = frozenset(("inline", "__inline", "__inline__", "constexpr", "consteval", "static"))
 _PLAINLY_PARAMETERS = re.compile(r"\s*(?:\)|const\b)")
 _DELETED = re.compile(r"=\s*delete\s*;$")
@@ -37,18 +34,21 @@ _NOT_A_CALL = re.compile(r"\b(?:(?:static|reinterpret|const)_cast\s*<[^<>]*>|siz
 _CALL = re.compile(r"[\w>)\]]\s*[({]|\bnew\b")
 
 
-def refuse_unsupported(unit: Unit) -> None:
-    for declaration in unit.project:
-        if found := _NOT_FOLLOWED.search(unit.source.code, declaration.start, declaration.end):
-            raise Unrecognised(f"it uses {found[0]}")
+def names_in_pragmas(source: ScannedText) -> set[str]:
+    """Such as `n` in `#pragma omp parallel num_threads(n)` and in `#pragma unroll n`."""
+    pragmas = {pragma for _, pragma in source.pragmas if not _NAMES_NO_CODE.match(pragma)}
+    return {name for pragma in pragmas for name in re.findall(r"\w+", pragma)[1:]}
 
 
 def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
     """Whether this emits a symbol, runs at start-up or is known to the compiler by itself."""
     head = declaration.head
     start, end = declaration.start, declaration.body or declaration.end
-    has_attributes = code.find("__attribute__", start, end) >= 0
-    if has_attributes and _SELF_ACTING.search(code, start, end):
+    # Compilers know C's functions as built-ins, and call some that no code names. What they
+    # then do depends on whether, and with which attributes, the C library has declared them.
+    if head.kind == FUNCTION and declaration.is_c and declaration.origin != LIBRARY:
+        return True
+    if is_self_acting(code[start:end]):
         return True
     if head.name.startswith("__cuda"):
         return True  # the launch code that nvcc generates calls these
@@ -64,7 +64,7 @@ def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
     if head.kind == VARIABLE:
         if is_generic(declaration, code):
             return False
-        if has_attributes and DEVICE_STORAGE.search(code, start, end):
+        if DEVICE_STORAGE.search(code, start, end):
             return True
         if "constexpr" in specifiers:
             return False
@@ -80,7 +80,7 @@ def acts_unnamed(declaration: Declaration, code: str, symbols: Symbols) -> bool:
 
 
 def is_self_acting(head_text: str) -> bool:
-    return "__attribute__" in head_text and bool(_SELF_ACTING.search(head_text))
+    return ("__attribute" in head_text or "[" in head_text) and bool(_SELF_ACTING.search(head_text))
 
 
 def is_generic(declaration: Declaration, code: str) -> bool:

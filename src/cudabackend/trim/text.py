@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 MAX_NESTING = 200
 
 
-class Unrecognised(Exception):
-    """The text is not C++ as the scanner knows it, so nothing may be removed from it."""
+class Untrimmable(Exception):
+    """Nothing may be removed from this text. The message says why."""
 
 
 # Each branch starts with a fixed character, which lets the regex engine skip to it.
@@ -24,7 +24,9 @@ _LITERAL_OR_DIRECTIVE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _MARKER = re.compile(r'# \d+ "(.*)"([ \d]*)$')
-_PLAIN_MARKER = re.compile(r'# \d+ ".*"(?: 3)?(?: 4)?')
+_FIRST_MARKERS = re.compile(r'# \d+ ".*"\n(?:# \d+ ".*//"\n)?')
+_PRAGMA = re.compile(r"#\s*pragma\s+(.*)")
+_STAYS, _ENTERS, _LEAVES = "", " 1", " 2"  # the first flag of a line marker
 _DIAGNOSTIC = "#pragma GCC diagnostic "
 _BRACE = re.compile(r"[{}]")
 # These apply to the construct that follows them, so they go when it goes.
@@ -40,7 +42,7 @@ LIBRARY, STANDARD, SYSTEM, PROJECT = range(4)
 Edit = tuple[int, int, str]  # a range, and what to put there
 
 
-class Preprocessed:
+class ScannedText:
     """One preprocessed file. `code` is `text` with literals and directives blanked in place."""
 
     def __init__(self, text: str, library_dirs: Sequence[str]) -> None:
@@ -51,6 +53,13 @@ class Preprocessed:
         self.code = _LITERAL_OR_DIRECTIVE.sub(self._blank, text)
         self.closing = _pair_braces(self.code)
         self._origin_starts, self._origins = self._find_origins()
+        # The first markers name the source and its folder, for the symbol table and the debugger.
+        self.start = found.end() if (found := _FIRST_MARKERS.match(text)) else 0
+        self.pragmas = [
+            (start, found[1])
+            for start, directive in zip(self._directive_starts, self._directives, strict=True)
+            if directive[1:2] != " " and (found := _PRAGMA.match(directive))
+        ]
 
     def _blank(self, match: re.Match[str]) -> str:
         found = match[0]
@@ -91,48 +100,60 @@ class Preprocessed:
 
     def replacing(self, edits: Iterable[Edit]) -> str:
         """The text with these ranges replaced. All else keeps its file and line."""
-        text, starts, directives = self.text, self._directive_starts, self._directives
+        text, starts = self.text, self._directive_starts
         pieces: list[str] = []
         position = 0
         for start, end, replacement in _merged(edits):
             pieces += text[position:start], replacement
             first, last = bisect_left(starts, start), bisect_left(starts, end)
-            for index in self._still_acting(first, last) if first < last else ():
-                is_marker = directives[index][1:2] == " "
+            for index, directive in self._still_acting(first, last) if first < last else ():
                 # A marker sets the line anew, so the lines before it need no counting.
-                pieces += (
-                    "\n" * (is_marker or text.count("\n", start, starts[index])),
-                    directives[index],
-                )
+                lines = 1 if _is_marker(directive) else text.count("\n", start, starts[index])
+                pieces += "\n" * lines, directive
                 start = starts[index]
             pieces.append("\n" * text.count("\n", start, end) or " ")
             position = end
         pieces.append(text[position:])
         return "".join(pieces)
 
-    def _still_acting(self, first: int, last: int) -> list[int]:
+    def _still_acting(self, first: int, last: int) -> list[tuple[int, str]]:
         """Which of these directives affect later code, when all the code among them is gone."""
-        directives = self._directives
-        acting: list[int] = []
+        acting: list[tuple[int, str]] = []
         pushes: list[int] = []
         for index in range(first, last):
-            directive = directives[index]
-            if directive[1:2] == " ":
+            directive = self._directives[index]
+            if _is_marker(directive):
                 # Only a marker that enters or leaves a file outlasts the next one.
-                if acting and _PLAIN_MARKER.fullmatch(directives[acting[-1]]):
+                if acting and _step_of(acting[-1][1]) == _STAYS:
                     acting.pop()
+                if acting and (_step_of(acting[-1][1]), _step_of(directive)) == (_ENTERS, _LEAVES):
+                    acting.pop()  # nothing of that file is left
+                    place, quote, flags = directive.rpartition('"')
+                    directive = place + quote + flags[len(_LEAVES) :]
+                    if acting and _step_of(acting[-1][1]) == _STAYS:
+                        acting.pop()
             elif _ATTACHED_PRAGMA.match(directive):
                 continue
             elif directive == f"{_DIAGNOSTIC}push":
                 pushes.append(index)
             elif directive == f"{_DIAGNOSTIC}pop" and pushes:
-                since = bisect_left(acting, pushes.pop())
-                acting[since:] = [
-                    n for n in acting[since:] if not directives[n].startswith(_DIAGNOSTIC)
-                ]
+                since = bisect_left(acting, (pushes.pop(), ""))
+                acting[since:] = [one for one in acting[since:] if _DIAGNOSTIC not in one[1]]
                 continue
-            acting.append(index)
+            acting.append((index, directive))
         return acting
+
+
+def _is_marker(directive: str) -> bool:
+    return directive[1:2] == " "
+
+
+def _step_of(directive: str) -> str | None:
+    """What a marker does to the stack of included files. None for any other directive."""
+    if not _is_marker(directive):
+        return None
+    flag = directive[directive.rfind('"') + 1 :][:2]
+    return flag if flag in (_ENTERS, _LEAVES) else _STAYS
 
 
 def _merged(edits: Iterable[Edit]) -> list[Edit]:
@@ -154,7 +175,7 @@ def _pair_braces(code: str) -> dict[int, int]:
         elif opened:
             closing[opened.pop()] = position
         else:
-            raise Unrecognised("a closing brace has no partner")
+            raise Untrimmable("a closing brace has no partner")
     if opened:
-        raise Unrecognised("an opening brace has no partner")
+        raise Untrimmable("an opening brace has no partner")
     return closing

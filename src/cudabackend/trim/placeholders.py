@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from .heads import Head
 from .namespaces import Namespace
 
-# For a host function's body in a device pass.
+# For a body that cannot run: a host function's in a device pass, or one that takes a shell.
 NO_BODY = "{ __builtin_unreachable(); }"
 
 # For a body that is believed never to run. If it does, the object names this function.
@@ -24,3 +25,9 @@ def uncallable(name: str, namespace: Namespace) -> str:
 
 def uncallable_member(name: str) -> str:
     return f"template <class Never, Never*> void {name}(Never);"
+
+
+def shell(head: Head, parameters: list[str]) -> str:
+    """A class that nothing uses, with only the constructors through which something might."""
+    constructors = " ".join(f"{head.name}({one}) {TRIPWIRE_BODY}" for one in parameters)
+    return f"{min(head.specifiers)} {head.name} {{ public: {constructors} }};"
