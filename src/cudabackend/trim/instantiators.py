@@ -9,11 +9,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .declarations import Declaration, Unit
 from .heads import ALIAS, CLASS, FUNCTION, OPERATOR, USING, VARIABLE
-from .memo import remembered
+from .namespaces import Namespace
 from .roots import KERNEL, initialiser_calls, is_generic
 from .text import LIBRARY, Untrimmable
 
@@ -21,11 +21,9 @@ _KERNEL = re.compile(re.escape(KERNEL))
 _STATIC_MEMBER = re.compile(r"static(?:\s+inline|(?<=inline static))\s[^;(){}]*[;={]")
 _PLAIN_DATA = re.compile(r"\b(?:constexpr|constinit|operator)\b")
 _WORD = re.compile(r"\w+")
+_TEMPLATE_USE = re.compile(r"\b(\w+)\s*(?:[<({]|::)")
 
-
-@remembered
-def words_in(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text))
+Lead = tuple[Namespace, str]  # a library's outermost namespace, and a name in it
 
 
 class Instantiators:
@@ -33,11 +31,10 @@ class Instantiators:
         self._unit = unit
         self._code = unit.source.code
         self._starts = [declaration.start for declaration in unit.library]
-        self._mentioned_by: defaultdict[str, list[Declaration]] = defaultdict(list)
         self.whole: set[int] = set()  # where each declaration or member that must stay starts
         self.holders: dict[Declaration, None] = {}  # those declarations, or the members' classes
-        self._follow(self._kernels(), to_kernels=True)
-        self._follow(self._initialisers(), to_kernels=False)
+        self._follow_kernels()
+        self._follow_initialisers()
 
     def _holding(self, pattern: re.Pattern[str]) -> Iterator[tuple[Declaration, int]]:
         for found in pattern.finditer(self._code) if self._starts else ():
@@ -45,82 +42,118 @@ class Instantiators:
             if declaration.start <= found.start() < declaration.end:
                 yield declaration, found.start()
 
-    def _kernels(self) -> list[tuple[Declaration, str]]:
-        kernels = dict.fromkeys(declaration for declaration, _ in self._holding(_KERNEL))
-        return [(one, one.head.name) for one in kernels if is_generic(one, self._code)]
+    def _users(
+        self, declarations: Iterable[Declaration], use: re.Pattern[str]
+    ) -> dict[str, list[Declaration]]:
+        users = defaultdict(list)
+        for declaration in declarations:
+            for name in set(use.findall(self._code, declaration.start, declaration.end)):
+                users[name].append(declaration)
+        return users
 
-    def _initialisers(self) -> list[tuple[Declaration, str]]:
+    def _parts_using(
+        self, holder: Declaration, name: str, use: re.Pattern[str], in_template: bool = False
+    ) -> Iterator[tuple[Declaration, bool]]:
+        """The declaration, or those of its members that use the name; and if each is generic."""
+        is_template = in_template or is_generic(holder, self._code)
+        if holder.head.kind != CLASS or not holder.body:
+            yield holder, is_template
+            return
+        for member in self._unit.members(holder):
+            if name in self._code[member.start : member.end]:
+                if name in use.findall(self._code, member.start, member.end):
+                    yield from self._parts_using(member, name, use, is_template)
+
+    def _keep_whole(self, part: Declaration, holder: Declaration) -> None:
+        self.whole.add(part.start)
+        self.holders[holder] = None
+
+    def _follow_kernels(self) -> None:
+        """A lost kernel is noticed after the compile, so the likely users are enough here.
+
+        Those are the ones in the kernel's own library, and the ones that spell out its namespace.
+        """
+        code = self._code
+        kernels = (one for one, _ in self._holding(_KERNEL) if is_generic(one, code))
+        pending = [(one.namespace.outermost(), one.head.name) for one in kernels]
+        with_kernels, seen = {library for library, _ in pending}, set(pending)
+        indexes: dict[Namespace, dict[str, list[Declaration]]] = {}
+        while pending:
+            library, name = pending.pop()
+            if library not in indexes:
+                indexes[library] = self._users_of_library(library)
+            for user in indexes[library].get(name, ()):
+                home = user.namespace.outermost()
+                leads = set(self._kernel_leads(user, name, home in with_kernels))
+                pending += {(home, lead) for lead in leads} - seen
+                seen.update((home, lead) for lead in leads)
+
+    def _users_of_library(self, library: Namespace) -> dict[str, list[Declaration]]:
+        inside = [one for one in self._unit.library if one.namespace.outermost() is library]
+        users = self._users(inside, _TEMPLATE_USE)
+        spelt_out = re.compile(rf"{library.name}::([\w:]+)")
+        for one, position in self._holding(spelt_out) if library.parent else ():
+            path = spelt_out.match(self._code, position)
+            if path and one.origin == LIBRARY and one.namespace.outermost() is not library:
+                for name in path[1].split("::"):
+                    users.setdefault(name, []).append(one)
+        return users
+
+    def _kernel_leads(self, user: Declaration, name: str, follows_types: bool) -> Iterator[str]:
+        head = user.head
+        if head.kind in (ALIAS, USING) or (head.kind == CLASS and is_generic(user, self._code)):
+            yield from [head.name] * follows_types
+            return
+        for part, is_template in self._parts_using(user, name, _TEMPLATE_USE):
+            if not is_template and part.head.kind != ALIAS:
+                if part.head.name != name:
+                    self._keep_whole(part, user)
+            elif part.head.kind == OPERATOR:  # as in `Launcher{}(x)`
+                yield from [head.name] * (part is not user)
+            elif not head.qualifier or part.head.kind == FUNCTION:
+                yield part.head.name
+
+    def _initialisers(self) -> Iterator[str]:
         """Not the standard library's own, which register nothing that a program could see."""
-        code, found = self._code, []
+        code = self._code
         for one, position in self._holding(_STATIC_MEMBER):
             is_data = not _PLAIN_DATA.search(code, position, code.index(";", position))
             if is_data and (one.origin, one.head.kind) == (LIBRARY, CLASS):
+                if is_generic(one, code) or "template" in code[one.start : position]:
+                    yield one.head.name
                 if not is_generic(one, code):
                     self.holders[one] = None
-                found.append((one, one.head.name))
         for one in self._unit.library:
             head = one.head
             is_template = head.is_template and head.kind == VARIABLE and one.origin == LIBRARY
             is_data = is_template and "constexpr" not in head.specifiers
             if is_data and (head.qualifier or initialiser_calls(one, code)):
-                found.append((one, head.qualifier.rpartition("::")[2] or head.name))
-        return found
+                yield head.qualifier.rpartition("::")[2] or head.name
 
-    def _follow(self, pending: list[tuple[Declaration, str]], to_kernels: bool) -> None:
-        """Each pending name, declared by the declaration beside it, leads to such a template."""
-        if pending and not self._mentioned_by:
-            for declaration in self._unit.library:
-                for word in words_in(self._code[declaration.start : declaration.end]):
-                    self._mentioned_by[word].append(declaration)
-        seen = set()
+    def _follow_initialisers(self) -> None:
+        """Nothing would notice a lost one, so every mention of a name counts, anywhere."""
+        pending = list(self._initialisers())
+        users, seen = self._users(self._unit.library if pending else (), _WORD), set(pending)
         while pending:
-            holder, name = pending.pop()
-            library = holder.namespace.outermost()
-            if (library, name) in seen:
-                continue
-            seen.add((library, name))
-            spelt_out = re.compile(rf"\b{library.name}\s*::[\w\s:]*\b{name}\b")
-            for user in self._mentioned_by.get(name, ()):
-                # A lost kernel is noticed later, so for those the likely users are enough.
-                is_likely = not library.parent or user.namespace.outermost() is library
-                if (
-                    not to_kernels
-                    or is_likely
-                    or spelt_out.search(self._code, user.start, user.end)
-                ):
-                    names = set(self._leads_on(user, user, name, is_generic(user, self._code)))
-                    if "" in names and not to_kernels:
-                        raise Untrimmable(f"an operator may run the initialiser of {name}")
-                    pending += [(user, other) for other in names if other]
+            name = pending.pop()
+            leads = {lead for user in users[name] for lead in self._initialiser_leads(user, name)}
+            pending += leads - seen
+            seen |= leads
 
-    def _leads_on(
-        self, holder: Declaration, part: Declaration, name: str, is_template: bool
-    ) -> Iterator[str]:
-        """The names through which others can reach `name` by way of this part of `holder`."""
-        code, head = self._code, part.head
-        owner = head.qualifier.rpartition("::")[2]
-        if head.kind == CLASS and part.body:
-            if name in words_in(code[part.start + (head.bases_at or part.body) : part.body]):
-                yield head.name
-            for member in self._unit.members(part):
-                if name in words_in(code[member.start : member.end]):
-                    is_inner_template = is_template or is_generic(member, code)
-                    for other in self._leads_on(holder, member, name, is_inner_template):
-                        # Data members, operators and constructors are used without being named.
-                        is_named = other and member.head.kind != VARIABLE and other[0] != "~"
-                        yield other if is_named and not is_template else head.name
-                        yield other or head.name
-        elif head.kind in (ALIAS, USING, CLASS):
-            yield head.name
-        elif is_template:
-            yield owner if head.kind == OPERATOR else head.name
-        else:
-            self.whole.add(part.start)
-            self.holders[holder] = None
-            # Its body is compiled here and now, but its type may pass the template on.
-            signature = words_in(code[part.start : part.body or part.end])
-            is_function = head.kind in (FUNCTION, OPERATOR)
-            if (name in signature or "auto" in signature) and (
-                name != head.name or not is_function
-            ):
-                yield owner if head.kind == OPERATOR else head.name
+    def _initialiser_leads(self, user: Declaration, name: str) -> Iterator[str]:
+        code, head = self._code, user.head
+        if head.kind == CLASS and name in _WORD.findall(code, user.start, user.body or user.end):
+            yield head.name  # through a base, perhaps
+        for part, is_template in self._parts_using(user, name, _WORD):
+            # A plain function's body is compiled here and now, but its type may pass a template on.
+            signature = _WORD.findall(code, part.start, part.body or part.end)
+            if not is_template and part.head.kind not in (ALIAS, USING, CLASS):
+                self._keep_whole(part, user)
+                if name not in signature and "auto" not in signature:
+                    continue
+            is_named = part.head.name and part.head.kind != OPERATOR
+            if part is not user or head.qualifier:
+                yield head.name if part is not user else head.qualifier.rpartition("::")[2]
+            elif not is_named:
+                raise Untrimmable(f"code with no name may run the initialiser of {name}")
+            yield from [part.head.name] if is_named else []

@@ -70,7 +70,6 @@ class Overloads:
             if pattern.arguments and found.is_deducible and heads.is_deduced(pattern, text):
                 required += found.required  # deduction considers no conversion
                 continue
-            binds_no_temporary = pattern.indirection == "&" and not pattern.is_const
             sources = [] if binds_no_temporary else self._convertible_from(found.definitions)
             if sources is not None:
                 # Not its template arguments, as `A<B>` may be made from `A<C>`.
