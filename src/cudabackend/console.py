@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TextIO
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _FIRST_WIDE_CHARACTER = "\u1100"  # from here on, one may take two columns
@@ -30,19 +31,18 @@ def _show(text: str, error: bool = False) -> None:
     stream.flush()
 
 
-class Console:
+class Reporter:
+    """Shows a build on this process's own streams. A caller of the core may pass a subclass."""
+
     def __init__(self) -> None:
-        self._log: io.TextIOWrapper | None = None
         self._status_width = 0
 
     def write(self, text: str, style: str = "", error: bool = False) -> None:
         self.status("")
-        self.log(text)
         _show(styled(text, style, error) + "\n", error)
 
-    def log(self, text: str) -> None:
-        if self._log:
-            print(text, file=self._log, flush=True)
+    def shows_status(self) -> bool:
+        return is_terminal()
 
     def status(self, text: str) -> None:
         """Replaces the line under the output. It must never wrap, or it could not be erased."""
@@ -60,13 +60,44 @@ class Console:
         self._status_width = width  # first, so that Ctrl-C cannot leave a line unerased
         _show(f"\r{shown}{padding}\r")
 
+
+class Console:
+    """Passes text on to the reporter and the log of the build that the calling thread runs."""
+
+    def __init__(self) -> None:
+        self._reporter = ContextVar("reporter", default=Reporter())  # noqa: B039
+        self._log: ContextVar[TextIO | None] = ContextVar("log", default=None)
+
+    def write(self, text: str, style: str = "", error: bool = False) -> None:
+        self.log(text)
+        self._reporter.get().write(text, style, error)
+
+    def log(self, text: str) -> None:
+        if log := self._log.get():
+            print(text, file=log, flush=True)
+
+    def shows_status(self) -> bool:
+        return self._reporter.get().shows_status()
+
+    def status(self, text: str) -> None:
+        self._reporter.get().status(text)
+
+    @contextmanager
+    def reporting_to(self, reporter: Reporter) -> Iterator[None]:
+        token = self._reporter.set(reporter)
+        try:
+            yield
+        finally:
+            self._reporter.reset(token)
+
     @contextmanager
     def logging_to(self, path: os.PathLike[str]) -> Iterator[None]:
-        with open(path, "w", encoding="utf-8", errors="backslashreplace") as self._log:
+        with open(path, "w", encoding="utf-8", errors="backslashreplace") as log:
+            token = self._log.set(log)
             try:
                 yield
             finally:
-                self._log = None
+                self._log.reset(token)
 
 
 console = Console()

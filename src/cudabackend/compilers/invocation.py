@@ -190,12 +190,17 @@ class Invocation:
             return
         targets = [*asked.get("-MT", ()), *map(depfile.escaped, asked.get("-MQ", ()))]
         text = depfile.written(targets or [depfile.escaped(self.output)], inputs, "-MP" in asked)
-        with open(asked.get("-MF", [f"{os.path.splitext(self.output)[0]}.d"])[-1], "wb") as file:
+        path = asked.get("-MF", [f"{os.path.splitext(self.output)[0]}.d"])[-1]
+        with open(os.path.join(self.prober.cwd, path), "wb") as file:
             file.write(os.fsencode(text))
 
     def toolchain(self) -> Toolchain:
         """Raises `NotACompile` if the program does not answer as this kind of compiler would."""
         raise NotImplementedError
+
+    def compile_untouched(self, runner: Runner, command: Sequence[str]) -> Messages:
+        """For a command that is not fully understood."""
+        return runner.compile(command)
 
     def compile_whole(self, runner: Runner, target: str) -> tuple[Messages, list[str]]:
         """Compiles the source as it is. Also returns the files that were read, if that is known."""

@@ -20,7 +20,7 @@ from .settings import USAGE, Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..compilers.invocation import Messages
+    from ..compilers.invocation import Invocation, Messages
 
 
 def start_command() -> list[str]:
@@ -58,20 +58,24 @@ def _launch(settings: Settings, command: list[str]) -> int:
     runner = Runner(workplace, events)
     try:
         job = Job.of(invocation, workplace)
-        result = Compilation(job, runner).run() if job else _untouched(command, runner)
+        result = Compilation(job, runner).run() if job else _untouched(invocation, command, runner)
     except Failed as failure:
         _show(failure.messages)
         events.note(finished=time.time(), how="failed")
         return failure.status if failure.status > 0 else 128 - failure.status
-    why_not_cached = result.why_not_cached or (invocation.unknown and f"of {invocation.unknown}")
-    events.note(finished=time.time(), **result.outcome, why_not_cached=why_not_cached)
+    events.note(finished=time.time(), **result.outcome, why_not_cached=result.why_not_cached)
     _show(result.messages)
     return 0
 
 
-def _untouched(command: list[str], runner: Runner) -> Result:
+def _untouched(invocation: Invocation, command: list[str], runner: Runner) -> Result:
     """A compile that is not fully understood still waits its turn for memory."""
-    return runner.admitted(lambda: Result(runner.compile(command), [], "compiled"), None)
+    result = runner.admitted(
+        lambda: Result(invocation.compile_untouched(runner, command), [], "compiled"), None
+    )
+    unknown = invocation.unknown or f"the compiler {invocation.program}"
+    result.why_not_cached = f"it is not known what {unknown} depends on"
+    return result
 
 
 def _show(messages: Messages) -> None:

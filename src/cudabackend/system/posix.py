@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
     from typing import NoReturn
 
+COMMAND_START = "exec "  # for ninja's shell, so that signals reach the program itself
 _SIGKILL = 9
 KILLED = (-_SIGKILL, 128 + _SIGKILL)  # exit statuses, directly and through a shell
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE
@@ -22,8 +23,8 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 _RESET_SIGNALS = (13, 25)  # SIGPIPE and SIGXFSZ, which Python ignores and children would too
 # prctl(PR_SET_PDEATHSIG, SIGTERM) lasts through exec.
 _END_WITH_PARENT = (
-    "import ctypes, os, signal, sys; ctypes.CDLL(None).prctl(1, 15); "
-    "signal.signal(signal.SIGPIPE, signal.SIG_DFL); "
+    "import _signal, ctypes, os, sys; ctypes.CDLL(None).prctl(1, 15); "
+    "_signal.signal(13, _signal.SIG_DFL); _signal.signal(25, _signal.SIG_DFL); "
     "os.getppid() == int(sys.argv[1]) and os.execv(sys.argv[2], sys.argv[2:])"
 )
 
@@ -133,7 +134,14 @@ def quoted(command: Iterable[str]) -> str:
     """As ninja must be given it, so that each word reaches the program as it is."""
     import shlex
 
-    return f"exec {shlex.join(command)}"
+    return shlex.join(command)
+
+
+def write_script(path: str, command: Sequence[str]) -> list[str]:
+    """Writes a program that runs the command with further arguments, and says how to start it."""
+    files.write_if_changed(path, os.fsencode(f'#!/bin/sh\nexec {quoted(command)} "$@"\n'))
+    os.chmod(path, 0o755)
+    return ["/bin/sh", path]  # the folder may be mounted so that nothing in it can be started
 
 
 def descendants(pid: int) -> list[int]:

@@ -90,7 +90,7 @@ def tuning(toolchain: Toolchain) -> list[str]:
 
 class GnuInvocation(Invocation):
     takes_a_value = flags.WITH_VALUE
-    languages = ("c", "c++")
+    languages: tuple[str, ...] = ("c", "c++")
 
     def read(self) -> None:
         super().read()

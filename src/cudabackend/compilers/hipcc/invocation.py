@@ -40,7 +40,7 @@ def search_dirs(listing: str) -> list[str]:
 
 
 class HipInvocation(GnuInvocation):
-    languages = ("hip",)
+    languages: tuple[str, ...] = ("hip",)
 
     def read(self) -> None:
         self._archs: list[str] = []

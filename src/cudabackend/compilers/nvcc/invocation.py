@@ -32,6 +32,7 @@ MODULE_NAME = "-Xcudafe=--orig_src_path_name="  # what private names are made fr
 _TEXT = re.compile(
     rf"(-[DI]|-Xcompiler=(?=-fmacro-prefix-map)|--frandom-seed=|{MODULE_NAME})(.+)", re.DOTALL
 )
+_AWKWARD = re.compile(r"""[$`\\"', ]|[^\x20-\x7e]""")  # for nvcc's own splitting, or its shell
 _STUB_HEADERS = ("crt/host_runtime.h", "fatbinary_section.h")
 _STAND_IN = re.compile(r"CUDABACKENDTEXT(\d+)X")
 _UNREFERENCED = re.compile(r"(?m)^(.*)\(\d+\): warning #(?:177|550)-D.*")
@@ -176,6 +177,16 @@ class NvccInvocation(Invocation):
                 command[command.index("--orig_src_path_name") + 1] = real_path
         listed[-1].command[-1] = target
         return listed, steps.settings_in(listing)
+
+    def compile_untouched(self, runner: Runner, command: Sequence[str]) -> Messages:
+        texts = [found[2] for flag in self.flags if (found := _TEXT.fullmatch(flag))]
+        if self.is_verbatim and _AWKWARD.search("/".join([*texts, self.source, self.output])):
+            try:
+                listed, settings = self._steps(runner, self.output)
+                return [said for one in listed for said in runner.run(one.command, settings)]
+            except (NotACompile, IndexError):
+                pass  # nvcc has an objection, and will state it
+        return runner.compile(command)
 
     def preprocess(self, runner: Runner) -> tuple[Messages, list[str], list[Pass]]:
         listed, settings = self._steps(runner)

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..messages import duration
-from ..plan.steps import Plan
-from .journal import Journal
+from ..launcher.events import Events
+from ..plan.steps import Compile
 
 _BAR_WIDTH = 20
 
 
 class Progress:
     def __init__(
-        self, plan: Plan, build_dir: str, expected: Mapping[str, float], jobs: int
+        self, compiles: Sequence[Compile], events: str, stale: Mapping[str, float], jobs: int
     ) -> None:
-        self._journal = Journal(build_dir)
+        self._events = Events(events)
         self._jobs = jobs
-        self._sources = {step.output.name: step.source for step in plan.compiles}
-        self._expected = expected
+        self._sources = {str(step.output): step.source for step in compiles}
+        # Those that came from the cache before ninja started count as done.
+        restored = dict.fromkeys(self._events.read(), 0.0)
+        self._expected = {n: s for n, s in {**restored, **stale}.items() if n in self._sources}
 
     def line(self) -> str:
         if not self._expected:
             return ""
-        journal = self._journal.read()
-        notes = {name: journal.get(name, {}) for name in self._expected}
+        events = self._events.read()
+        notes = {name: events.get(name, {}) for name in self._expected}
         done = [note for note in notes.values() if "finished" in note]
         running = [
             os.path.basename(self._sources[name])

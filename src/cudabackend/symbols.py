@@ -10,12 +10,12 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .. import files
-from ..facts import Facts
-from ..frameworks import Library
-from ..messages import BuildError, amount, bullets, warn
-from ..plan.steps import Link, Plan
-from .store import key_of
+from . import files
+from .facts import Facts
+from .frameworks import Library
+from .messages import BuildError, amount, bullets, warn
+from .plan.steps import Link, Plan
+from .cache.store import key_of
 
 _LISTED = 10
 _ALL_ALLOWED = re.compile(
@@ -48,8 +48,8 @@ def check_symbols(plan: Plan, facts: Facts, shipped: Shipped) -> None:
 
 def _problem(library: Library, link: Link, plan: Plan, facts: Facts, shipped: Shipped) -> str:
     # Imported here, as a build with nothing to do has no time for them.
-    from ..toolchains.elf import read_library
-    from ..toolchains.loader import Loader, libraries_of_framework
+    from .toolchains.elf import read_library
+    from .toolchains.loader import Loader, libraries_of_framework
 
     flags = " ".join(link.flags).replace("-Xlinker ", "")
     binary = read_library(library.file)
@@ -106,7 +106,7 @@ def _loads_by_itself(plan: Plan, facts: Facts, shipped: Shipped) -> bool:
 
 
 def _listing(missing: set[bytes], defined: set[bytes], link: Link, plan: Plan, facts: Facts) -> str:
-    from ..toolchains.loader import demangled
+    from .toolchains.loader import demangled
 
     symbols = sorted(missing)[:_LISTED]
     users: dict[bytes, str] = {}

@@ -13,16 +13,16 @@ from pathlib import Path
 from .. import files
 from ..facts import Facts
 from ..messages import BuildError, say
-from ..toolchains.cuda import NVCC_FLAG_VARIABLES
 from ..toolchains.programs import find_bundled_program
-from .children import run_to_end
-from .store import key_of
+from ..cache.store import key_of
+from ..compilers import variables
+from ..graph.children import run_to_end
 
 _FILE_API = ".cmake/api/v1"
-_FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CUDAFLAGS", *NVCC_FLAG_VARIABLES)
+_FLAG_VARIABLES = (*variables.ALL, "CUDAFLAGS", "HIPFLAGS")
 
 
-def build_with_cmake(name: str, facts: Facts) -> None:
+def build_with_cmake(name: str, facts: Facts, launcher: list[str]) -> None:
     dependency = facts.config.dependencies[name]
     source, output = facts.root / dependency.cmake, facts.location(name).root
     if not (source / "CMakeLists.txt").is_file():
@@ -35,15 +35,15 @@ def build_with_cmake(name: str, facts: Facts) -> None:
         raise BuildError(f"the dependency '{name}' needs CMake; run: pip install cmake")
     tree, staged, stamp_file = (output.parent / part for part in ("cmake", "staged", "stamp"))
 
-    def run(what: str, arguments: list[str], **variables: str) -> None:
-        if not run_to_end([cmake, *arguments], facts.root, {**facts.environment, **variables}):
+    def run(what: str, arguments: list[str], **added: str) -> None:
+        if not run_to_end([cmake, *arguments], facts.root, {**facts.environment, **added}):
             raise BuildError(f"CMake could not {what} '{name}'; its message is above")
 
     arguments = ["-S", str(source), "-B", str(tree), "-G", "Ninja", "--no-warn-unused-cli"]
-    arguments += [*_definitions(name, facts), *map(facts.fill, dependency.args)]
+    arguments += [*_definitions(name, facts, launcher), *map(facts.fill, dependency.args)]
     programs = [(one.st_size, one.st_ctime_ns) for one in map(os.stat, facts.host.programs)]
-    variables = [facts.environment.get(variable, "") for variable in _FLAG_VARIABLES]
-    asked = key_of(cmake, arguments, programs, variables, facts.framework.version)
+    named = [facts.environment.get(variable, "") for variable in _FLAG_VARIABLES]
+    asked = key_of(cmake, arguments, programs, named, facts.framework.version)
     stamp = files.read_text(stamp_file)
     if stamp != asked + _digest_of_scripts(tree, source):
         say(f"configuring {name} with CMake")
@@ -72,7 +72,7 @@ def _digest_of_scripts(tree: Path, source: Path) -> str:
     return key_of([files.read_text(source / path) for path in sorted(set(paths))])
 
 
-def _definitions(name: str, facts: Facts) -> list[str]:
+def _definitions(name: str, facts: Facts, launcher: list[str]) -> list[str]:
     host = facts.host
     settings = facts.toolkit.cmake_settings(facts.archs, host) if facts.may_need_toolkit else {}
     used = [
@@ -98,8 +98,8 @@ def _definitions(name: str, facts: Facts) -> list[str]:
         ("Python_EXECUTABLE", "Python3_EXECUTABLE", "PYTHON_EXECUTABLE"), sys.executable
     )
     settings |= {
-        f"CMAKE_{language}_COMPILER_LAUNCHER": ";".join(facts.launcher)
-        for language in ("C", "CXX", "CUDA")
+        f"CMAKE_{language}_COMPILER_LAUNCHER": ";".join(launcher)
+        for language in ("C", "CXX", "CUDA", "HIP")
     }
     return [f"-D{key}={value}" for key, value in settings.items()]
 

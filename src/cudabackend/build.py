@@ -1,0 +1,184 @@
+"""The core: extensions and settings in, libraries out.
+
+It needs no pyproject.toml and keeps no state of its own, so any thread may call it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from . import files, system
+from .cache.store import Cache, users_cache
+from .config.project import load_project
+from .config.settings import Given
+from .console import Reporter, console
+from .dependencies import prepare
+from .dependencies.hipify import translate
+from .facts import Facts
+from .frameworks import Library
+from .graph.folder import LOG_FILE, events_file, locked_build_folder
+from .graph.run import Engine
+from .launcher.events import Events
+from .messages import EXPECTED_ERRORS, last_words, say, warn
+from .plan.database import compile_commands
+from .plan.selection import Selected, select
+from .plan.steps import Plan
+from .plan.planner import make_plan
+from .plan.summary import summary
+from .symbols import check_symbols
+from .toolchains.git import require_submodules
+from .toolchains.programs import ask
+from .toolchains.python import require_supported_platform
+
+# Makes the plan from the extensions to build, why the others are not, and the dependencies in use.
+Planner = Callable[[list[Selected], dict[str, str], list[str]], Plan]
+
+
+def build_extensions(
+    extensions: Mapping[str, Mapping[str, Any]],
+    root: Path,
+    keys: Mapping[str, Any] = {},
+    settings: Given = {},
+    environment: Mapping[str, str] = os.environ,
+    reporter: Reporter | None = None,
+) -> tuple[Library, ...]:
+    """Each extension has the keys of its table, and `keys` are those of [tool.cudabackend]."""
+    table = {**keys, "extensions": {name: dict(one) for name, one in extensions.items()}}
+    document = {"project": {"name": "extensions", "version": "0"}}
+    with console.reporting_to(reporter or Reporter()):
+        facts = Facts(load_project(root.resolve(), document, table, settings, dict(environment)))
+        with planned(facts, lambda one, others, _: make_plan(facts, one, others, {}, None)) as plan:
+            plan = build(plan, facts)
+            check_symbols(plan, facts, {})
+    return plan.libraries
+
+
+def _select(facts: Facts) -> tuple[list[Selected], dict[str, str], list[str]]:
+    require_supported_platform()
+    require_submodules(facts.root, facts.config.submodules)
+    selected, skipped = select(facts)
+    return selected, skipped, list(dict.fromkeys(n for one in selected for n in one.dependencies))
+
+
+def preview(facts: Facts, planner: Planner) -> Plan:
+    """The plan, with nothing compiled. Generators do run: their output decides the sources."""
+    selected, skipped, used = _select(facts)
+    generators = [name for name in used if facts.config.dependencies[name].run]
+    with locked_build_folder(facts.build_dir) if generators else nullcontext():
+        for name in generators:
+            prepare(name, facts, list)
+        return planner(selected, skipped, used)
+
+
+@contextmanager
+def planned(facts: Facts, planner: Planner) -> Iterator[Plan]:
+    """Holds the build folder, with the dependencies ready in it."""
+    with locked_build_folder(facts.build_dir), _logged(facts.build_dir / LOG_FILE):
+        selected, skipped, used = _select(facts)
+        for name in used:
+            started, dependency = time.time(), facts.config.dependencies[name]
+            prepare(name, facts, lambda: engine_for(facts, on_gpu=False).launcher())
+            if dependency.run or dependency.cmake:
+                events = Events(events_file(facts.build_dir), str(facts.build_dir / name))
+                events.note(dependency=name, started=started, finished=time.time())
+        plan = planner(selected, skipped, used)
+        for line in summary(plan, facts):
+            say(line, "yellow" if line.startswith("warning:") else "")
+        yield plan
+
+
+def build(plan: Plan, facts: Facts) -> Plan:
+    """Returns the plan without the optional libraries that could not be built."""
+    translate(plan.translations, facts)
+    engine = engine_for(facts, any(library.on_gpu for library in plan.libraries))
+    engine.choices = list(summary(plan, facts))
+    if not facts.config.only:
+        engine.remove_other_objects(plan.compiles, plan.links)
+    files.write_if_changed(facts.build_dir / "compile_commands.json", compile_commands(plan, facts))
+    optional = [library.file for library in plan.libraries if library.optional]
+    failed = engine.run(plan.compiles, plan.links, optional)
+    reasons = {one.name: "it could not be built" for one in plan.libraries if one.file in failed}
+    for name in reasons:
+        warn(f"{name} is optional and could not be built, so it is left out; the cause is above")
+    return dataclasses.replace(
+        plan,
+        libraries=tuple(one for one in plan.libraries if one.name not in reasons),
+        links=tuple(link for link in plan.links if link.output not in failed),
+        skipped=plan.skipped | reasons,
+    )
+
+
+def cache_for(facts: Facts) -> Cache:
+    named = facts.config.cache_dir
+    folder = str(facts.root / os.path.expanduser(named)) if named else ""
+    return users_cache(folder, dict(facts.environment))
+
+
+def engine_for(facts: Facts, on_gpu: bool) -> Engine:
+    config, toolkit, framework = facts.config, facts.toolkit if on_gpu else None, facts.framework
+    places = {"python": facts.python.include_dirs[0], **(toolkit.header_places() if toolkit else {})}
+    if framework.root:
+        places |= {framework.name: framework.root, "nvidia": framework.root.parent / "nvidia"}
+    places |= {"build": facts.build_dir, ".": facts.root}
+    remote_cores = _remote_cores(facts)
+    jobs = config.jobs or facts.jobs + remote_cores
+    values = {
+        "cache": str(config.cache and _can_use(cache_for(facts))).lower(),
+        "cache-dir": os.path.dirname(cache_for(facts).folder),
+        "cache-size": f"{config.cache_size:05}",
+        "trim-headers": str(config.trim_headers).lower(),
+        "memory": f"{config.memory or 0:05}",
+        "launcher": shlex.join(facts.launcher),
+        "library-dirs": framework.root or "",
+    }
+    if remote_cores:
+        values |= {"remote": "1", "jobs": min(facts.jobs, system.usable_cores())}
+        say(f"{jobs} steps at once: {values['jobs']} here, and more on other machines")
+    options = [f"--{name}={value}" for name, value in values.items()]
+    options += [f"--set={name}={value}" for name, value in toolkit.variables.items()] if toolkit else []
+    return Engine(
+        facts.root,
+        facts.build_dir,
+        facts.environment,
+        jobs,
+        options,
+        {name: str(folder) for name, folder in places.items()},
+        can_seed_names=bool(toolkit and toolkit.can_seed_names()),
+        title=f"{facts.project.metadata.name} {facts.version}",
+    )
+
+
+def _can_use(cache: Cache) -> bool:
+    try:
+        cache.create()
+    except OSError as error:
+        warn(f"building without the cache in {cache.folder}: {error}. Set cache-dir to use another")
+        return False
+    return True
+
+
+def _remote_cores(facts: Facts) -> int:
+    if not facts.launcher or os.path.basename(facts.launcher[0]) != "sccache":
+        return 0
+    _, status = ask([facts.launcher[0], "--dist-status"], facts.environment)
+    cores = re.search(r'"num_cpus":\s*(\d+)', status)
+    return int(cores[1]) if cores else 0
+
+
+@contextmanager
+def _logged(path: Path) -> Iterator[None]:
+    with console.logging_to(path):
+        say(f"log: {path}")
+        try:
+            yield
+        except EXPECTED_ERRORS as error:
+            console.log(last_words(error))
+            raise

@@ -1,0 +1,33 @@
+"""Flags that keep this machine's folders and temporary names out of an object."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ..cache.store import key_of
+from .nvcc.invocation import MODULE_NAME
+
+
+def reproducible_flags(
+    language: str, flags: Sequence[str], source: str, places: Mapping[str, str], can_seed: bool
+) -> list[str]:
+    """`places` are folders by the names that `__FILE__` is to have for them."""
+    command = "\0".join([source, *flags])
+    # The last mapping that fits wins. Another cache would miss in every other folder if the
+    # project's own were named for nothing.
+    by_length = sorted(places.items(), key=lambda place: len(place[1]))
+    added = [
+        f"-fmacro-prefix-map={folder}={name}"
+        for name, folder in by_length
+        if "=" not in folder and (name not in (".", "build") or folder in command)
+    ]
+    # Private names are made from this. Objects in one device link must not share it.
+    is_relocatable = "-rdc=true" in flags or "-fgpu-rdc" in flags
+    identity = "\0".join([source, *(f for f in flags if f.startswith("-D") and is_relocatable)])
+    for name, folder in reversed(by_length):
+        identity = identity.replace(f"{folder}/", f"\x01{name}\x01")
+    module = key_of(identity)[:16]
+    if language == "cuda":
+        seed = [f"--frandom-seed=s{module}"] if can_seed else []
+        return [*(f"-Xcompiler={flag}" for flag in added), *seed, f"{MODULE_NAME}{module}"]
+    return [*added, f"-cuid={module}"] if language == "hip" else added

@@ -1,1 +1,0 @@
-"""Runs a plan: the ninja graph, each step in it, the cache and the limits on memory."""
