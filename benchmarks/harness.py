@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy
 from generated import GENERATED, write_files
 
+from cudabackend import system
 from cudabackend.compare.sass import kernels_in
 from cudabackend.config.project import tomllib
-from cudabackend.execute import processes
 from cudabackend.frameworks.torch import find_torch
 from cudabackend.toolchains.cuda import find_toolkit
 from cudabackend.toolchains.python import describe_python
@@ -68,7 +68,7 @@ def measure(command, cwd, variables):
             command, cwd=cwd, env={**os.environ, **variables}, stdout=log, stderr=log
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            together = max(together, processes.resident_bytes(processes.descendants(process.pid)))
+            together = max(together, system.resident_bytes(system.descendants(process.pid)))
             time.sleep(min(0.1, 0.01 + (time.monotonic() - started) / 200))
     if ended[1]:
         sys.exit(f"a build failed; see {cwd}/benchmark.log")

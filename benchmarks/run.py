@@ -14,7 +14,7 @@ import numpy
 from generated import GENERATED
 from harness import HERE, TOOLKIT, TORCH, Subject
 
-from cudabackend.execute.history import load_history
+from cudabackend.graph.history import load_history
 from cudabackend.toolchains.toolkit import dotted
 
 HEADER = "| Build | Wall | CPU | Largest process |\n|---|---|---|---|"

@@ -229,7 +229,7 @@ class Project:
 
     def plan(self, settings=None, **variables):
         """In this process, with nothing compiled."""
-        with self.pipeline(settings, **variables).planned() as (plan, _, _):
+        with self.pipeline(settings, **variables).planned() as (plan, _):
             return plan
 
     def command(self, ending, settings=None, **variables):

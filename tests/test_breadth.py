@@ -9,7 +9,7 @@ from environments import environment, prints
 from support import CHECKOUT, TOOLKIT, conda_prefix, run
 from test_torch import CALL, TRAPS_CALL, TRAPS_RESULTS
 
-from cudabackend.execute.history import load_history
+from cudabackend.graph.history import load_history
 
 pytestmark = pytest.mark.slow
 
@@ -56,5 +56,5 @@ def test_it_builds_imports_and_is_the_same_trimmed(
     assert json.loads(prints(python, TRAPS_CALL)) == TRAPS_RESULTS
     if cuda:
         assert prints(python, CALL.format("cpu")) == "[0.0, 11.0, 22.0]"
-    run(python, "-m", "cudabackend.compare", projects[-1].root, **variables)
+    run(python, "-m", "cudabackend", "compare", projects[-1].root, **variables)
     shutil.rmtree(tmp_path / "venv")  # several gigabytes

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import KERNEL, run, targets_in
 
-from cudabackend.execute import depfile
+from cudabackend.compilers import depfile
 
 ANSWER = "import plain; print(plain.answer())"
 

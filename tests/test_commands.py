@@ -13,7 +13,7 @@ from command_line import COMMAND, Environment, as_json, cudabackend, on_terminal
 from support import Built, Project, run, script, wait_for
 
 from cudabackend import __version__
-from cudabackend.execute.progress import seconds_left
+from cudabackend.graph.progress import seconds_left
 
 ANSWER = "import plain; print(plain.answer())"
 NAMES = "init migrate build explain doctor report clean cache".split()

@@ -7,7 +7,7 @@ from support import CHECKOUT
 
 ORDER = """
     shipped files system console messages trim config cache compilers launcher toolchains
-    frameworks facts plan execute graph dependencies build dist
+    frameworks facts plan graph dependencies symbols build dist
     pipeline hooks jit setuptools compare migrate cli __init__ __main__
 """.split()
 

@@ -204,7 +204,7 @@ def test_the_cache_is_private_bounded_and_optional(plain, tmp_path):
         plain.build({"cache-size": "20k"}, CFLAGS=f"-DN={number}")
     (folder,) = (tmp_path / "cache").iterdir()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    assert 0 < sum(path.stat().st_size for path in folder.glob("*/*")) <= 20 * 1024
+    assert 0 < sum(path.stat().st_size for path in folder.rglob("??/*")) <= 20 * 1024
     built = plain.build({"cache-dir": "/proc/nowhere"})
     assert "building without the cache" in built.output and answer(built) == 42
 

@@ -197,7 +197,7 @@ def test_one_wheel_for_many_versions(fixture, tmp_path):
 def test_a_free_threaded_python_has_no_abi3(fixture):
     pipeline = fixture("stable").pipeline()
     pipeline.facts.python = dataclasses.replace(pipeline.facts.python, free_threaded=True)
-    with pipeline.planned() as (plan, _, _):
+    with pipeline.planned() as (plan, _):
         assert plan.libraries[0].wheel_path == "stable/_C" + sysconfig.get_config_var("EXT_SUFFIX")
         assert not any("Py_LIMITED_API" in flag for flag in plan.compiles[0].flags)
         assert "abi3" not in wheel_tag([plan.libraries[0].python_abi], [])

@@ -7,7 +7,7 @@ from command_line import as_json, cudabackend
 
 from cudabackend.cli.report.analysis import Analysis
 from cudabackend.cli.report.page import page
-from cudabackend.execute.history import History, Step
+from cudabackend.graph.history import History, Step
 
 
 class Parsed(HTMLParser):

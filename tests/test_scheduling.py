@@ -11,8 +11,7 @@ import time
 import pytest
 from support import script, wait_for
 
-from cudabackend import files
-from cudabackend.execute import processes
+from cudabackend import files, system
 
 GXX = shutil.which("g++")
 ANSWER = "import plain; print(plain.answer())"
@@ -57,7 +56,7 @@ def test_a_stopped_build_leaves_no_child_and_keeps_finished_objects(plain, tmp_p
     wait_for((tmp_path / "waiting").exists)
     while "module.c" not in build.stdout.readline():
         assert build.poll() is None
-    children = processes.descendants(build.pid)
+    children = system.descendants(build.pid)
     build.send_signal(number)
     assert "Traceback" not in build.communicate()[0]
     wait_for(lambda: not any(map(is_running, children)))
@@ -97,7 +96,7 @@ def test_architectures_take_cores_as_they_come_free(plain, tmp_path, jobs, expec
     build = start(plain, MAX_JOBS=str(jobs), TORCH_CUDA_ARCH_LIST="7.5 8.0 9.0")
     counts = []
     while build.poll() is None:
-        states = [files.read_text(f"/proc/{pid}/stat") for pid in processes.descendants(build.pid)]
+        states = [files.read_text(f"/proc/{pid}/stat") for pid in system.descendants(build.pid)]
         counts.append(sum(bool(re.search(r"\((cicc|ptxas)\) [RSD]", state)) for state in states))
         time.sleep(0.01)
     assert build.returncode == 0, build.communicate()[0]
@@ -114,7 +113,7 @@ def test_steps_that_outgrow_their_estimate_are_held_to_the_budget(plain, tmp_pat
     build = start(plain, MAX_JOBS="8", CUDABACKEND_MEMORY="900M", **variables)
     peak = 0
     while build.poll() is None:
-        peak = max(peak, processes.resident_bytes(processes.descendants(build.pid)))
+        peak = max(peak, system.resident_bytes(system.descendants(build.pid)))
         time.sleep(0.01)
     assert build.returncode == 0, build.communicate()[0]
     assert 480 * 2**20 < peak < 900 * 2**20

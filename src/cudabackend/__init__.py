@@ -2,7 +2,7 @@
 
 __version__ = "0.1.0"
 
-__all__ = [  # noqa: F822
+__all__ = [
     "build_editable",
     "build_sdist",
     "build_wheel",

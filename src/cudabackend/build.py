@@ -18,7 +18,6 @@ from typing import Any
 from . import files, system
 from .cache.store import Cache, users_cache
 from .config.project import load_project
-from .config.settings import Given
 from .console import Reporter, console
 from .dependencies import prepare
 from .dependencies.hipify import translate
@@ -27,15 +26,14 @@ from .frameworks import Library
 from .graph.folder import LOG_FILE, events_file, locked_build_folder
 from .graph.run import Engine
 from .launcher.events import Events
-from .messages import EXPECTED_ERRORS, last_words, say, warn
+from .messages import EXPECTED_ERRORS, BuildError, last_words, say, warn
 from .plan.database import compile_commands
-from .plan.selection import Selected, select
-from .plan.steps import Plan
 from .plan.planner import make_plan
+from .plan.selection import Selected, dependencies_for_wheel, select
+from .plan.steps import Plan
 from .plan.summary import summary
 from .symbols import check_symbols
-from .toolchains.git import require_submodules
-from .toolchains.programs import ask
+from .system.programs import ask
 from .toolchains.python import require_supported_platform
 
 # Makes the plan from the extensions to build, why the others are not, and the dependencies in use.
@@ -46,7 +44,7 @@ def build_extensions(
     extensions: Mapping[str, Mapping[str, Any]],
     root: Path,
     keys: Mapping[str, Any] = {},
-    settings: Given = {},
+    settings: Mapping[str, str | list[str]] = {},
     environment: Mapping[str, str] = os.environ,
     reporter: Reporter | None = None,
 ) -> tuple[Library, ...]:
@@ -57,15 +55,14 @@ def build_extensions(
         facts = Facts(load_project(root.resolve(), document, table, settings, dict(environment)))
         with planned(facts, lambda one, others, _: make_plan(facts, one, others, {}, None)) as plan:
             plan = build(plan, facts)
-            check_symbols(plan, facts, {})
-    return plan.libraries
+            return without(plan, check_symbols(plan, facts, {})).libraries
 
 
 def _select(facts: Facts) -> tuple[list[Selected], dict[str, str], list[str]]:
     require_supported_platform()
-    require_submodules(facts.root, facts.config.submodules)
     selected, skipped = select(facts)
-    return selected, skipped, list(dict.fromkeys(n for one in selected for n in one.dependencies))
+    used = [*dependencies_for_wheel(facts), *(n for one in selected for n in one.dependencies)]
+    return selected, skipped, list(dict.fromkeys(used))
 
 
 def preview(facts: Facts, planner: Planner) -> Plan:
@@ -83,16 +80,32 @@ def planned(facts: Facts, planner: Planner) -> Iterator[Plan]:
     """Holds the build folder, with the dependencies ready in it."""
     with locked_build_folder(facts.build_dir), _logged(facts.build_dir / LOG_FILE):
         selected, skipped, used = _select(facts)
-        for name in used:
-            started, dependency = time.time(), facts.config.dependencies[name]
-            prepare(name, facts, lambda: engine_for(facts, on_gpu=False).launcher())
-            if dependency.run or dependency.cmake:
-                events = Events(events_file(facts.build_dir), str(facts.build_dir / name))
-                events.note(dependency=name, started=started, finished=time.time())
+        for_wheel = dependencies_for_wheel(facts)
+        for name in [*used]:
+            if name in for_wheel:
+                _prepare(name, facts)
+            elif any(name in one.dependencies for one in selected):
+                try:
+                    _prepare(name, facts)
+                except BuildError as error:  # it takes its users with it, if they are optional
+                    selected = [
+                        s.given_up(error) if name in s.dependencies else s for s in selected
+                    ]
+                    used.remove(name)
+            else:
+                used.remove(name)
         plan = planner(selected, skipped, used)
         for line in summary(plan, facts):
             say(line, "yellow" if line.startswith("warning:") else "")
         yield plan
+
+
+def _prepare(name: str, facts: Facts) -> None:
+    started, dependency = time.time(), facts.config.dependencies[name]
+    prepare(name, facts, lambda: engine_for(facts, on_gpu=False).launcher())
+    if dependency.run or dependency.cmake:
+        events = Events(events_file(facts.build_dir), str(facts.build_dir / name))
+        events.note(dependency=name, started=started, finished=time.time())
 
 
 def build(plan: Plan, facts: Facts) -> Plan:
@@ -105,13 +118,18 @@ def build(plan: Plan, facts: Facts) -> Plan:
     files.write_if_changed(facts.build_dir / "compile_commands.json", compile_commands(plan, facts))
     optional = [library.file for library in plan.libraries if library.optional]
     failed = engine.run(plan.compiles, plan.links, optional)
-    reasons = {one.name: "it could not be built" for one in plan.libraries if one.file in failed}
-    for name in reasons:
-        warn(f"{name} is optional and could not be built, so it is left out; the cause is above")
+    names = [library.name for library in plan.libraries if library.file in failed]
+    return without(plan, dict.fromkeys(names, "a compile or its link failed"))
+
+
+def without(plan: Plan, reasons: dict[str, str]) -> Plan:
+    """Leaves out these optional libraries, and says so."""
+    for name, reason in reasons.items():
+        warn(f"the optional extension {name} is left out: {reason}")
     return dataclasses.replace(
         plan,
-        libraries=tuple(one for one in plan.libraries if one.name not in reasons),
-        links=tuple(link for link in plan.links if link.output not in failed),
+        libraries=tuple(library for library in plan.libraries if library.name not in reasons),
+        links=tuple(link for link in plan.links if link.library not in reasons),
         skipped=plan.skipped | reasons,
     )
 
@@ -124,18 +142,21 @@ def cache_for(facts: Facts) -> Cache:
 
 def engine_for(facts: Facts, on_gpu: bool) -> Engine:
     config, toolkit, framework = facts.config, facts.toolkit if on_gpu else None, facts.framework
-    places = {"python": facts.python.include_dirs[0], **(toolkit.header_places() if toolkit else {})}
+    places = {
+        "python": facts.python.include_dirs[0],
+        **(toolkit.header_places() if toolkit else {}),
+    }
     if framework.root:
         places |= {framework.name: framework.root, "nvidia": framework.root.parent / "nvidia"}
     places |= {"build": facts.build_dir, ".": facts.root}
     remote_cores = _remote_cores(facts)
     jobs = config.jobs or facts.jobs + remote_cores
-    values = {
+    values: dict[str, object] = {
         "cache": str(config.cache and _can_use(cache_for(facts))).lower(),
         "cache-dir": os.path.dirname(cache_for(facts).folder),
-        "cache-size": f"{config.cache_size:05}",
+        "cache-size": config.cache_size,
         "trim-headers": str(config.trim_headers).lower(),
-        "memory": f"{config.memory or 0:05}",
+        "memory": config.memory or "",
         "launcher": shlex.join(facts.launcher),
         "library-dirs": framework.root or "",
     }
@@ -143,7 +164,9 @@ def engine_for(facts: Facts, on_gpu: bool) -> Engine:
         values |= {"remote": "1", "jobs": min(facts.jobs, system.usable_cores())}
         say(f"{jobs} steps at once: {values['jobs']} here, and more on other machines")
     options = [f"--{name}={value}" for name, value in values.items()]
-    options += [f"--set={name}={value}" for name, value in toolkit.variables.items()] if toolkit else []
+    options += (
+        [f"--set={name}={value}" for name, value in toolkit.variables.items()] if toolkit else []
+    )
     return Engine(
         facts.root,
         facts.build_dir,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,18 +13,16 @@ from . import files
 from .config import names
 from .config.project import Project, load_project, read_document, table_in
 from .config.settings import Given
-from .console import console
 from .dist import metadata
 from .dist.archive import Contents, archive_stem
 from .dist.contents import WheelFiles, shipped_folders
 from .dist.layout import Layout
 from .facts import Facts, requirements
 from .facts.framework import NoFramework
-from .messages import EXPECTED_ERRORS, BuildError, last_words, say, warn
+from .messages import BuildError, say, warn
 from .plan.planner import make_plan, python_abi_of
 from .plan.selection import Selected, select
 from .plan.steps import Plan
-from .plan.summary import summary
 from .shipped.editable_hook import BUILDING
 from .toolchains.git import require_submodules
 from .toolchains.python import require_supported_platform
@@ -116,72 +114,41 @@ class Pipeline:
         return f"{time.monotonic() - self._started:.1f} s"
 
     def preview(self) -> Plan:
-        """The plan, with nothing compiled. Generators do run: their output decides the sources."""
-        require_supported_platform()
-        from .execute import dependencies
-        from .execute.folder import locked_build_folder
+        from . import build
 
-        facts = self.facts
-        selected, skipped, used = self._select()
-        generators = [name for name in used if facts.config.dependencies[name].run]
-        with locked_build_folder(facts.build_dir) if generators else nullcontext():
-            for name in generators:
-                dependencies.prepare(name, facts)
-            return self._plan(selected, skipped, shipped_folders(facts, used))
+        return build.preview(self.facts, self._plan)
 
-    def _plan(
-        self, selected: list[Selected], skipped: dict[str, str], shipped: dict[Path, str]
-    ) -> Plan:
+    def _plan(self, selected: list[Selected], skipped: dict[str, str], used: list[str]) -> Plan:
+        self._shipped = shipped = shipped_folders(self.facts, used)
         place = Layout(self.facts, shipped).place if self._editable else None
         return make_plan(self.facts, selected, skipped, shipped, place)
 
-    def _select(self) -> tuple[list[Selected], dict[str, str], list[str]]:
-        """The extensions to build, why the others are not, and the dependencies in use."""
-
-        require_submodules(self.facts.root, self.facts.config.submodules)
-        selected, skipped = select(self.facts)
-        used = dict.fromkeys(name for one in selected for name in one.dependencies)
-        return selected, skipped, list(used)
-
     @contextmanager
-    def planned(self) -> Iterator[tuple[Plan, WheelFiles, int]]:
-        """The plan, the wheel's other files, and the lock that holds the build folder meanwhile."""
-        require_supported_platform()
-        from .execute import dependencies
-        from .execute.folder import LOG_FILE, locked_build_folder
-        from .execute.journal import Journal
+    def planned(self) -> Iterator[tuple[Plan, WheelFiles]]:
+        """The plan and the wheel's other files. The build folder is held meanwhile."""
+        from . import build
 
-        facts = self.facts
-        with locked_build_folder(facts.build_dir) as lock, _logged(facts.build_dir / LOG_FILE):
-            selected, skipped, used = self._select()
-            for name in used:
-                with Journal(facts.build_dir).timing(name):
-                    dependencies.prepare(name, facts)
-            shipped = shipped_folders(facts, used)
-            plan = self._plan(selected, skipped, shipped)
-            others = WheelFiles(facts, shipped, {step.source for step in plan.compiles})
-            for line in summary(plan, facts):
-                say(line, "yellow" if line.startswith("warning:") else "")
-            yield plan, others, lock
+        with build.planned(self.facts, self._plan) as plan:
+            yield plan, WheelFiles(self.facts, self._shipped, {s.source for s in plan.compiles})
 
     @contextmanager
     def _built(self) -> Iterator[tuple[Plan, Contents, Editable | None]]:
         """An editable install's files are in place by then."""
+        from .build import build, without
         from .dist.editable import Editable, require_writable_tree
         from .dist.linked import linked_from_project
-        from .execute.build import execute
-        from .execute.folder import holding_lock
-        from .execute.symbols import check_symbols
+        from .graph.folder import holding_lock
+        from .symbols import check_symbols
 
         facts = self.facts
         if self._editable:
             require_writable_tree(facts)
-        with self.planned() as (plan, others, lock):
+        with self.planned() as (plan, others):
             contents = others.contents()
             if plan.libraries:
-                execute(plan, facts, lock)
+                plan = build(plan, facts)
                 contents |= others.add_linked(linked_from_project(plan, others.shipped, facts))
-                check_symbols(plan, facts, contents)
+                plan = without(plan, check_symbols(plan, facts, contents))
             for library in plan.libraries:
                 say(f"built {library.name} ({library.wheel_path})")
             contents |= {library.wheel_path: library.file for library in plan.libraries}
@@ -200,17 +167,6 @@ class Pipeline:
             else:
                 others.warn_of_omitted(contents)
             yield plan, contents, editable
-
-
-@contextmanager
-def _logged(path: Path) -> Iterator[None]:
-    with console.logging_to(path):
-        say(f"log: {path}")
-        try:
-            yield
-        except EXPECTED_ERRORS as error:
-            console.log(last_words(error))
-            raise
 
 
 def _load(root: Path, given: Given, environment: Mapping[str, str]) -> Project:

@@ -11,11 +11,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from . import files
+from .cache.store import key_of
 from .facts import Facts
 from .frameworks import Library
 from .messages import BuildError, amount, bullets, warn
 from .plan.steps import Link, Plan
-from .cache.store import key_of
 
 _LISTED = 10
 _ALL_ALLOWED = re.compile(
@@ -28,28 +28,32 @@ _LOADS_BY_ITSELF = re.compile(rb"RTLD_GLOBAL|RTLD_LAZY|setdlopenflags")
 Shipped = Mapping[str, Path | bytes]
 
 
-def check_symbols(plan: Plan, facts: Facts, shipped: Shipped) -> None:
+def check_symbols(plan: Plan, facts: Facts, shipped: Shipped) -> dict[str, str]:
+    """Returns the problem of each optional library that has one."""
     stamp_file = facts.build_dir / "libraries" / "symbols-checked"
     states = [os.stat(library.file) for library in plan.libraries]
     stamp = key_of([(state.st_ino, state.st_ctime_ns) for state in states]).encode()
     if files.read(stamp_file) == stamp:
-        return
+        return {}
     links = {link.output: link for link in plan.links}
-    problems = [_problem(one, links[one.file], plan, facts, shipped) for one in plan.libraries]
-    if any(problems):
+    found = {one: _problem(one, links[one.file], plan, facts, shipped) for one in plan.libraries}
+    if problems := [problem for one, problem in found.items() if problem and not one.optional]:
         raise BuildError(
-            "\n".join(filter(None, problems))
+            "\n".join(problems)
             + "\nAdd the file that defines each to 'sources', or its library to 'libraries'; or "
             "mend the declaration. If something else supplies them at run time, say so with "
             'link-flags = ["-Wl,--unresolved-symbols=ignore-all"]'
         )
-    files.write(stamp_file, stamp)
+    if not any(found.values()):
+        files.write(stamp_file, stamp)
+    return {one.name: problem for one, problem in found.items() if problem}
 
 
 def _problem(library: Library, link: Link, plan: Plan, facts: Facts, shipped: Shipped) -> str:
     # Imported here, as a build with nothing to do has no time for them.
-    from .toolchains.elf import read_library
-    from .toolchains.loader import Loader, libraries_of_framework
+    from .system.elf import read_library
+    from .system.libraries import libraries_of_framework
+    from .system.loader import Loader
 
     flags = " ".join(link.flags).replace("-Xlinker ", "")
     binary = read_library(library.file)
@@ -106,7 +110,7 @@ def _loads_by_itself(plan: Plan, facts: Facts, shipped: Shipped) -> bool:
 
 
 def _listing(missing: set[bytes], defined: set[bytes], link: Link, plan: Plan, facts: Facts) -> str:
-    from .toolchains.loader import demangled
+    from .system.loader import demangled
 
     symbols = sorted(missing)[:_LISTED]
     users: dict[bytes, str] = {}

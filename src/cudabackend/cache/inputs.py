@@ -161,7 +161,7 @@ class Inputs:
         names: tuple[str, ...],
         folders: tuple[str, ...],
     ) -> tuple[list[str], list[str]]:
-        """Other files that these names, or any name of those paths, find; and the folders' links."""
+        """Other files that these names, or those of the paths, find; and the folders' links."""
         if (paths, names, folders) in self._rivals:
             return self._rivals[paths, names, folders]
         holders = self._index(folders)

@@ -110,6 +110,13 @@ def _parser() -> argparse.ArgumentParser:
         "outside a project too, and exits with 1 if it finds a problem.",
     )
 
+    command(
+        "compare",
+        "check that the speed-ups change nothing in this project",
+        "Each source is compiled by us and by the plain compiler. Kernels, symbols, host code and "
+        "warnings are compared, and a difference gives exit status 1.",
+    )
+
     report = command(
         "report",
         "write an HTML page on where the last build's time went",

@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..dist.editable import installed, is_outdated, outdated_error
-from ..execute.folder import LOG_FILE
+from ..graph.folder import LOG_FILE
 from ..messages import BuildError
 from .locating import find_root, open_project
 from .output import messages_aside, print_json

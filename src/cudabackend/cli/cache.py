@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 
 from .. import files
-from ..execute.folder import cache_folder
-from ..execute.store import Store
+from ..build import cache_for
+from ..cache.store import Cache
 from ..messages import say, size
 from .locating import NoProject, facts_without_project, find_root, open_project
 from .output import messages_aside, print_json, print_table
@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> int:
             facts = open_project(find_root(None), arguments).facts
         except NoProject:
             facts = facts_without_project(arguments)
-    store = Store(str(cache_folder(facts)))
+    store = cache_for(facts)
     before = after = _sizes(store)
     if arguments.action == "clear":
         for _, _, path in store.entries():
@@ -50,5 +50,5 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _sizes(store: Store) -> list[int]:
+def _sizes(store: Cache) -> list[int]:
     return [length for _, length, _ in store.entries()]

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from .. import files
-from ..execute.folder import holding_lock
 from ..facts.findings import LOCK_FILE, is_build_folder
+from ..graph.folder import holding_lock
 from ..messages import say, size
 from .locating import find_root, open_project
 from .output import messages_aside, print_json

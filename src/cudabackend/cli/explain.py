@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from .. import system
+from ..build import cache_for
 from ..config.model import Settings
 from ..config.project import table_in
 from ..config.reading import keys_of
 from ..console import console
-from ..execute.folder import cache_folder
 from ..facts import Facts
 from ..frameworks import Library
 from ..messages import BuildError, amount, did_you_mean, size
@@ -126,7 +126,7 @@ def _settings(facts: Facts) -> dict[str, dict[str, Any]]:
         "jobs": facts.jobs,
         "memory": facts.config.memory or system.free_memory() * 9 // 10,
         "build-dir": facts.build_dir,
-        "cache-dir": cache_folder(facts).parent,
+        "cache-dir": Path(cache_for(facts).folder).parent,
     }
     table = table_in(facts.project.document)
     return {

@@ -20,6 +20,7 @@ _GLOBAL, _SECTION_SYMBOL = 1, 3
 # Compilers number what has no name in order of appearance, unused declarations included.
 _COUNTED = re.compile(r"\d*\._anon_\d+|\d*\$_\d+|\.\d+$|\d*__C\d+|(?<=_ZN)\d*Ut\d*_")
 _STRUCTOR = re.compile(r"_ZN.*[CD]I?[0-5][EIN]")
+EXPORTED = "(exported symbols)"
 _UNWINDING = ".gcc_except_table"
 _DEVICE_SECTIONS = (".nv_fatbin", "__nv_relfatbin", "__nv_module_id")
 
@@ -29,8 +30,9 @@ class Piece(NamedTuple):
     uses: frozenset[str]  # symbols and literals
 
 
-def reachable_code(path: Path) -> dict[str, Piece]:
-    """By section name, all that the exported symbols and initialisers lead to."""
+def reachable_code(path: Path) -> tuple[dict[str, Piece], set[str]]:
+    """By section name, all that the exported symbols and initialisers lead to; and the names that
+    this uses and does not define."""
     image = path.read_bytes()
     sections = sections_of(image)
     (names_index,) = struct.unpack_from("<H", image, 62)
@@ -54,10 +56,13 @@ def reachable_code(path: Path) -> dict[str, Piece]:
     pending = [home for home in homes if 0 < home < len(sections)]
     pending += [n for n, one in enumerate(sections) if one.kind in (_INIT_ARRAY, _FINI_ARRAY)]
 
+    undefined: set[str] = set()
+
     def target(symbol: int, addend: int) -> object:
         name, info, _, home, value, _ = symbols[symbol]
         if not 0 < home < len(sections):
-            return string(sections[symtab.link].offset + name), addend
+            undefined.add(text := string(sections[symtab.link].offset + name))
+            return text, addend
         section = sections[home]
         if section.flags & _MERGED:  # literals: the content counts, not the place
             start = section.offset + value + (addend if info & 15 == _SECTION_SYMBOL else 0)
@@ -67,7 +72,7 @@ def reachable_code(path: Path) -> dict[str, Piece]:
         return section_name(home), value + addend
 
     exported = frozenset(section_name(index) for index in pending)
-    found = {"(exported symbols)": Piece(b"", exported)}
+    found = {EXPORTED: Piece(b"", exported)}
     seen = set()
     while pending:
         index = pending.pop()
@@ -79,12 +84,12 @@ def reachable_code(path: Path) -> dict[str, Piece]:
             found[section_name(index)] = Piece(
                 b"".join(sorted([before.content, content(sections[index])])), before.uses | uses
             )
-    return found
+    return found, undefined
 
 
 def differences(first: Path, second: Path) -> tuple[int, list[str]]:
     """How many pieces were compared, and which differ. A missing one shows in its users."""
-    ones, others = reachable_code(first), reachable_code(second)
+    ones, others = reachable_code(first)[0], reachable_code(second)[0]
     common = sorted(name for name in ones.keys() & others.keys() if not name.startswith(_UNWINDING))
 
     def is_same(name: str) -> bool:

@@ -142,7 +142,7 @@ class Invocation:
                 self.include_dirs += listed.split(os.pathsep)
 
     def _expanded(self, words: Sequence[str], depth: int) -> Iterator[str]:
-        """Response files are read here, once, so that the compiler gets what the key was made of."""
+        """Response files are read once, here, so the compiler gets what the key was made of."""
         remaining = iter(words)
         for word in remaining:
             if not (path := self.response_file(word, remaining)):

@@ -55,10 +55,15 @@ class Linker:
             search.names += [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"]
         environment, cwd = self._prober.environment, self._prober.cwd
         # collect2 looks for the linker itself, in these folders and then on PATH.
-        folders = [*re.findall(r"(?m)^(?:COMPILER_|#\$ )PATH=(.*)", listing), environment.get("PATH", "")]
+        folders = [
+            *re.findall(r"(?m)^(?:COMPILER_|#\$ )PATH=(.*)", listing),
+            environment.get("PATH", ""),
+        ]
         programs = ["ld", *(f"ld.{name}" for name in _after(words, "-fuse-ld=")), "nvlink"]
         found = [system.find_program(p, {"PATH": os.pathsep.join(folders)}, cwd) for p in programs]
-        named = [part for word in (*self._program, *words) for part in (word, word.partition("=")[2])]
+        named = [
+            part for word in (*self._program, *words) for part in (word, word.partition("=")[2])
+        ]
         found += [path for path in named if path and os.path.isfile(os.path.join(cwd, path))]
         search.files = sorted({path for path in found if path})
         # What a response file holds has not been looked at.

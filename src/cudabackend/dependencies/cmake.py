@@ -11,12 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import files
-from ..facts import Facts
-from ..messages import BuildError, say
-from ..toolchains.programs import find_bundled_program
 from ..cache.store import key_of
 from ..compilers import variables
+from ..facts import Facts
 from ..graph.children import run_to_end
+from ..messages import BuildError, say
+from ..system.programs import find_bundled_program
 
 _FILE_API = ".cmake/api/v1"
 _FLAG_VARIABLES = (*variables.ALL, "CUDAFLAGS", "HIPFLAGS")

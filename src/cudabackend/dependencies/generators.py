@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 from .. import files
+from ..cache.store import key_of
 from ..config import globs
 from ..facts import Facts
-from ..messages import BuildError, say
-from ..cache.store import key_of
 from ..graph.children import run_to_end
+from ..messages import BuildError, say
 
 
 def _digests(paths: list[str], root: Path) -> dict[str, str]:

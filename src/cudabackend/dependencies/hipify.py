@@ -16,7 +16,7 @@ from ..facts import Facts
 from ..frameworks.torch import find_torch
 from ..messages import BuildError, say
 from ..plan.steps import Translation
-from ..toolchains.programs import ask
+from ..system.programs import ask
 
 _CHILD = Path(__file__).with_name("hipify_child.py")
 _ADDED_INCLUDE = '#include "hip/hip_runtime.h"\n'

@@ -1,4 +1,4 @@
-"""The one place that decides which steps run. It removes stale outputs; ninja makes missing ones."""
+"""Decides which steps run: it removes stale outputs, and ninja makes the missing ones."""
 
 from __future__ import annotations
 

@@ -62,7 +62,9 @@ def ninja_file(
 
     def paths(listed: Iterable[str]) -> str:
         texts = (_text(local(path)) for path in listed)
-        return " ".join(t.replace(" ", "$ ").replace(":", "$:").replace("|", "${bar}") for t in texts)
+        return " ".join(
+            t.replace(" ", "$ ").replace(":", "$:").replace("|", "${bar}") for t in texts
+        )
 
     script = os.path.join(os.path.dirname(__file__), "__main__.py")
     lines = [
@@ -80,8 +82,9 @@ def ninja_file(
             f"  source = {_text(step.source)}",
         ]
     for output, (objects, _, _, on_device) in steps.links.items():
+        rule = "device_link" if on_device else "link"
         lines += [
-            f"build {paths([output])}: {'device_link' if on_device else 'link'} || {paths(objects)}",
+            f"build {paths([output])}: {rule} || {paths(objects)}",
             f"  target = {_words([local(output)])}",
             f"  name = {_text(os.path.basename(output))}",
         ]

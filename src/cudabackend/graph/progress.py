@@ -7,8 +7,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..messages import duration
 from ..launcher.events import Events
+from ..messages import duration
 from ..plan.steps import Compile
 
 _BAR_WIDTH = 20

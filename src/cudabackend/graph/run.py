@@ -15,9 +15,10 @@ from ..compilers.reproducible import reproducible_flags
 from ..console import console
 from ..launcher import start_command
 from ..launcher.events import Events
+from ..launcher.settings import Settings
 from ..messages import BuildError, say
 from ..plan.steps import Compile, Link
-from ..toolchains.programs import find_bundled_program
+from ..system.programs import find_bundled_program
 from .children import run_to_end
 from .folder import events_file
 from .history import History, steps_run
@@ -45,8 +46,19 @@ class Engine:
     choices: list[str] = field(default_factory=list)
 
     def _own_options(self) -> list[str]:
-        folders = [f"--scratch={self.folder / 'scratch'}", f"--private-cache={self.folder / 'store'}"]
-        return [f"--jobs={self.jobs}", *folders, f"--events={events_file(self.folder)}", *self.options]
+        folders = [
+            f"--scratch={self.folder / 'scratch'}",
+            f"--private-cache={self.folder / 'store'}",
+        ]
+        return [
+            f"--jobs={self.jobs}",
+            *folders,
+            f"--events={events_file(self.folder)}",
+            *self.options,
+        ]
+
+    def _settings(self) -> Settings:
+        return Settings.read(self.options, self.environment)[0]
 
     def launcher(self) -> list[str]:
         """A command that stays the same when the backend moves, as it does in isolated builds."""
@@ -72,7 +84,12 @@ class Engine:
             [*self._own_options(), *options],
             {str(step.output): self._command(step) for step in compiles},
             {
-                str(one.output): ([*map(str, one.objects)], [*one.linker], [*one.flags], one.on_device)
+                str(one.output): (
+                    [*map(str, one.objects)],
+                    [*one.linker],
+                    [*one.flags],
+                    one.on_device,
+                )
                 for one in links
             },
         )
@@ -90,6 +107,8 @@ class Engine:
             history = self._history(compiles, links, succeeded)
             if not succeeded or any(step.kind != "dependency" for step in history.steps):
                 history.save(self.folder)
+            if stale.keys() & steps.compiles:
+                steps.workplace(dict(self.environment)).cache.shrink_to(self._settings().cache_size)
         if not succeeded:
             raise BuildError("the build failed; the compiler's message is above")
         _say_outcomes(history)
@@ -116,9 +135,10 @@ class Engine:
     def _history(self, compiles: Sequence[Compile], links: Sequence[Link], is_ok: bool) -> History:
         notes = Events(events_file(self.folder)).read()
         steps = steps_run(notes, compiles, links, self.folder, time.time())
-        unchanged = [one for one in compiles if str(one.output) not in notes and one.output.exists()]
-        given = [int(o.partition("=")[2]) for o in self.options if o.startswith("--memory=")]
-        memory = max(given, default=0) or system.free_memory() * 9 // 10
+        unchanged = [
+            one for one in compiles if str(one.output) not in notes and one.output.exists()
+        ]
+        memory = self._settings().memory or system.free_memory() * 9 // 10
         return History(self.title, is_ok, self.choices, self.jobs, memory, len(unchanged), steps)
 
     def remove_other_objects(self, compiles: Sequence[Compile], links: Sequence[Link]) -> None:

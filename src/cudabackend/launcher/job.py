@@ -105,9 +105,7 @@ class Job:
     def portable_words(self, words: list[str]) -> str:
         # A path in a define may end up in the object.
         defines = [word for word in words if "-D" in word or "--define" in word]
-        defines += [
-            b for a, b in zip(words, words[1:], strict=False) if a in ("-D", "--define-macro")
-        ]  # noqa: RUF007
+        defines += [w for n, w in enumerate(words) if words[n - 1] in ("-D", "--define-macro")]
         paths = "/\0".join([*words, ""]).replace("=", "/=")
         return "\0".join([self.portable(paths), *defines])
 
@@ -129,7 +127,7 @@ class Job:
         return key_of("variants", self.key, self.workplace.inputs.digest([self.invocation.source]))
 
     def restore(self) -> Result | None:
-        """Takes from the cache an object that was made from just these files, with no compiler run."""
+        """Takes from the cache an object that was made from just these files."""
         results = self.workplace.cache.results
         for list_key, digest, object_key in results.get(self._variants_key()) or ():
             paths = self.local(results.get(list_key) or "").split("\n")
@@ -191,7 +189,8 @@ class Job:
         else:
             mebibytes = 600 if passes else 200
         size = self.workplace.inputs.status(invocation.source)[2]
-        return (passes + 2 if passes else 1) * (5 + size / 5000), mebibytes * 2**20
+        for_headers = 5 if mebibytes > 200 else 0.1
+        return (passes + 2 if passes else 1) * (for_headers + size / 5000), mebibytes * 2**20
 
     def remember_cost(self, seconds: float, peak: int) -> None:
         self.workplace.cache.notes.put(self._cost_key(), (seconds, peak))

@@ -24,6 +24,7 @@ _OUT_OF_MEMORY = (
     *(b"\nvirtual memory exhausted", b": out of memory allocating", b"\nLLVM ERROR: out of memory"),
     *(b"\nCatastrophic error: out of memory", b"\nKilled\n"),
 )
+_AWKWARD = frozenset("\"',$`= \t\n\\".replace(os.sep, ""))
 _TIGHT = 0.5  # of the memory budget; beyond this, a launcher looks more often
 _HEADROOM = 1.15
 _UNKNOWN_MEMORY = 2**30
@@ -91,15 +92,19 @@ class Runner:
                 return result
 
     def _scratch_folder(self) -> Scratch:
-        environment = self._workplace.environment
-        temporary = system.temporary_folder(environment)
-        if self._settings.launcher and self._job:
+        is_fixed = self._settings.launcher and self._job
+        choices = [] if is_fixed else [self._settings.scratch]
+        choices += system.temporary_folders(self._workplace.environment)
+        # nvcc's programs write this path into C code, and split it at commas.
+        plain = (f for f in choices if f and f.isascii() and _AWKWARD.isdisjoint(f))
+        temporary = os.path.abspath(next(plain, choices[-1]))
+        if self._job and is_fixed:
             # Other caches know a file by its path, so that must be the same in every build.
             parent = f"{temporary}/cudabackend-{system.user_id()}"
             system.make_private_folder(parent)
             self.scratch = f"{parent}/{self._job.key}"
             return Scratch(self.scratch, self.alone_with(f"folder {self._job.key}"))
-        self.scratch = f"{self._settings.scratch or temporary}/cudabackend-{os.urandom(6).hex()}"
+        self.scratch = f"{temporary}/cudabackend-{os.urandom(6).hex()}"
         return Scratch(self.scratch, None)
 
     def alone_with(self, key: str) -> Locked:
@@ -116,7 +121,7 @@ class Runner:
         messages = [(number, bytes(data)) for number, data in streams.items() if data]
         if not status:
             return messages
-        said = b"\n" + streams[2]
+        said = b"\n" + streams[1] + streams[2]
         if status in system.KILLED or any(words in said for words in _OUT_OF_MEMORY):
             raise OutOfMemory(Failed(status, messages))
         raise Failed(status, messages)

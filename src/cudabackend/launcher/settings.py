@@ -90,7 +90,7 @@ def _switch(name: str, text: str) -> bool:
 
 
 def _number(name: str, text: str) -> int:
-    is_plain = text.isascii() and text.isdigit() and (name == "jobs" or len(text) > 4)
+    is_plain = text.isascii() and text.isdigit() and (name == "jobs" or len(text) > 4)  # or no unit
     return int(text or 0) if is_plain or not text else _parsed(name, _NUMBERS[name], text)
 
 

@@ -206,9 +206,9 @@ def folders_of_this_machine() -> list[str]:
     return [f"{parent}/cudabackend-{os.getuid()}" for parent in ("/dev/shm", "/tmp")]
 
 
-def temporary_folder(environment: Mapping[str, str]) -> str:
-    chosen = environment.get("TMPDIR", "")
-    return chosen if os.path.isdir(chosen) else "/tmp"
+def temporary_folders(environment: Mapping[str, str]) -> list[str]:
+    """Best first."""
+    return [*filter(os.path.isdir, [environment.get("TMPDIR", "")]), "/tmp"]
 
 
 def user_cache_folder(environment: Mapping[str, str]) -> str:

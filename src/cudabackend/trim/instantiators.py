@@ -60,9 +60,9 @@ class Instantiators:
             yield holder, is_template
             return
         for member in self._unit.members(holder):
-            if name in self._code[member.start : member.end]:
-                if name in use.findall(self._code, member.start, member.end):
-                    yield from self._parts_using(member, name, use, is_template)
+            span = member.start, member.end
+            if self._code.find(name, *span) >= 0 and name in use.findall(self._code, *span):
+                yield from self._parts_using(member, name, use, is_template)
 
     def _keep_whole(self, part: Declaration, holder: Declaration) -> None:
         self.whole.add(part.start)

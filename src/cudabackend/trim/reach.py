@@ -205,10 +205,13 @@ class Reach:
             place = Place(self._visible(declaration.namespace), members=own)
             if head.name and head.kind not in (OPERATOR, FUNCTION):
                 self.lookup.use_symbol((declaration.namespace, head.name))
-            elif head.kind == FUNCTION and ("template" in head.specifiers or head.is_template):
+            elif (
+                head.kind == FUNCTION
+                and ("template" in head.specifiers or head.is_template)
+                and not roots.is_generic(declaration, self._code)
+            ):
                 # An instantiation or a specialisation needs its template, which a call would find.
-                if not roots.is_generic(declaration, self._code):
-                    self.lookup.use_symbol((declaration.namespace, head.name), plain_call=True)
+                self.lookup.use_symbol((declaration.namespace, head.name), plain_call=True)
         elif head.kind == FUNCTION:  # its overloads and its definition stay with it
             self._work.establish((place.owner, head.name))
         if head.kind == CLASS and declaration.body:

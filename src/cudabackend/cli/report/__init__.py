@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ... import files
-from ...execute.folder import LOG_FILE, REPORT_FILE
-from ...execute.history import load_history
+from ...graph.folder import LOG_FILE, REPORT_FILE
+from ...graph.history import load_history
 from ...messages import BuildError, say
 from ..locating import find_root, open_project
 from ..output import messages_aside, print_json

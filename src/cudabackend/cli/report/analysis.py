@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from ...execute.history import History, Step
+from ...graph.history import History, Step
 
 _MOSTLY_KEPT = 0.5  # of the text; beyond this, trimming had little to remove
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from ...execute.history import Step
+from ...graph.history import Step
 from ...messages import amount, duration, size
 from .analysis import Analysis
 

@@ -17,7 +17,8 @@ WITH_VALUE = frozenset(
         *_SAFE_WITH_VALUE,
         *"-o -MF -MT -MQ -Xclang -Xassembler -Xpreprocessor -Xlinker -mllvm -include-pch".split(),
         *"-iprefix -iwithprefix -iwithprefixbefore -imultilib -specs -wrapper -arch -z".split(),
-        *"-dumpbase -dumpbase-ext -dumpdir -aux-info -MJ -u -e -T -Xarch_host -Xarch_device".split(),
+        *"-dumpbase -dumpbase-ext -dumpdir -aux-info -MJ -u -e -T".split(),
+        *"-Xarch_host -Xarch_device".split(),
     )
 )
 _SAFE = frozenset("-w -pipe -pthread -pedantic -ansi -nostdinc -nostdinc++ -shared -s".split())

@@ -18,9 +18,10 @@ _EVEN_IN_MACROS = re.compile(
     | (?:maybe-|sometimes-)?uninitialized | array-bounds | stringop-\w+ | restrict | nonnull
     | strict-aliasing | attributes | unknown-pragmas | class-memaccess | catch-value | psabi | vla
     | (?:delete-)?non-virtual-dtor | overloaded-virtual | write-strings | volatile | terminate
-    | missing-field-initializers | ignored-(?:qualifiers|attributes) | (?:pessimizing|redundant)-move
+    | missing-field-initializers | ignored-(?:qualifiers|attributes)
     | range-loop-construct | c\+\+\d\w-(?:extensions|compat) | comma-subscript | use-after-free
     | inconsistent-missing-override | unused-function | unused-const-variable
+    | (?:pessimizing|redundant)-move
     """,
     re.VERBOSE,
 )

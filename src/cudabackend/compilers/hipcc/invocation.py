@@ -75,7 +75,7 @@ class HipInvocation(GnuInvocation):
         return Toolchain(description, programs, search_dirs(said))
 
     def _clang_listing(self, path: str) -> list[str]:
-        """The driver's own -MD tells only of the host pass, and newer ones warn that it is unused."""
+        """The driver's own -MD tells only of the host pass, and newer ones call it unused."""
         words = ("-dependency-file", path, "-MT", "unit", "-sys-header-deps")
         return [word for one in words for word in ("-Xclang", one)]
 

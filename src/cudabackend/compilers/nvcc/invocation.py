@@ -1,4 +1,4 @@
-"""A compile by nvcc. The launcher runs the steps that nvcc lists, so that it can get between them."""
+"""A compile by nvcc. The launcher runs the steps that nvcc lists, to get between them."""
 
 from __future__ import annotations
 

@@ -52,7 +52,7 @@ class Pipeline:
         groups: dict[object, list[Step]] = {}
         for step in (step for step in front_ends if step not in first):
             family = families.family_of(step, self._steps[0], self._pass_of(step))
-            groups.setdefault(family or step, []).append(step)
+            groups.setdefault((tripwire and family) or step, []).append(step)
         tasks = [partial(self._architectures, group) for group in groups.values()]
         messages += self._runner.side_by_side(tasks, cores)
         for step in self._of_kind("fatbinary"):
