@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from support import KERNEL, Project, run
+from support import KERNEL, Project, run, script
 
 BUILD = "import cudabackend, sys; cudabackend.build_wheel(sys.argv[1], dict(a.split('=') for a in sys.argv[2:]))"
 
@@ -121,6 +121,24 @@ def test_after_random_edits_the_wheel_is_that_of_a_clean_build(plain, count):
     plain.write("first/empty", "")
     plain.write("include/level.h", "#define LEVEL 0\n")
     shared = '#include "level.h"\n#ifndef X\n#define X 0\n#endif\n#if __has_include("probe.h")\nlong NAME_probed;\n#endif\n'
+    archive = "echo 'long g(void) { return %d; }' | gcc -fPIC -c -xc - -o g.o && ar rcs libg.a g.o"
+    plain.write("g.ld", "EXTERN(g) INPUT(libg.a)")
+    plain.write("blob", "0")
+    run("sh", "-c", archive % 0, cwd=plain.root)
+    # While `late` exists, each compile is followed at once by an edit of the header that it read.
+    late = '[ -e late ] && case "$*" in *" -c "*) cp late include/level.h;; esac; exit 0'
+    variables["CC"] = script(plain.root.parent / "cc", f'gcc $(cat machine) "$@" || exit\n{late}')
+    plain.write("machine", "")
+    unnamed = {
+        "csrc/blob.c": '__asm__(".data\\n.incbin \\"blob\\"\\n.text");',
+        "csrc/macro.c": '#define N "probe.h"\n#if __has_include(N)\nlong by_macro;\n#endif\n',
+    }
+
+    def edit_during_a_build():
+        plain.write("late", level())
+        put("csrc/a.c", source("a.c"))
+        plain.build(settings, **variables)
+        (plain / "late").unlink()
 
     def source(name):
         stem = name.replace(".", "_")
@@ -141,6 +159,12 @@ def test_after_random_edits_the_wheel_is_that_of_a_clean_build(plain, count):
         return f"#define LEVEL {chance.randrange(4)}\n"
 
     edits = [
+        edit_during_a_build,
+        lambda: toggle(*chance.choice(list(unnamed.items()))),
+        lambda: put("blob", str(chance.randrange(9))),
+        lambda: put("machine", chance.choice(["", "-march=haswell", "-fno-ident"])),
+        lambda: run("sh", "-c", archive % chance.randrange(9), cwd=plain.root),
+        lambda: plain.change_extension(c_flags=chance.choice([[], ["-MMD", "-isystem", "first"]])),
         lambda: put(f"csrc/{(name := chance.choice(['a.c', 'a.cpp']))}", source(name)),
         lambda: toggle(f"csrc/{(name := chance.choice(['b.c', 'b.cpp']))}", source(name)),
         lambda: (
@@ -156,7 +180,9 @@ def test_after_random_edits_the_wheel_is_that_of_a_clean_build(plain, count):
         lambda: plain.change_extension(
             cxx_flags=chance.choice([[], ["-O1"], ["-fvisibility=hidden"]])
         ),
-        lambda: plain.change_extension(link_flags=chance.choice([[], ["-s"], ["-Wl,-z,now"]])),
+        lambda: plain.change_extension(
+            link_flags=chance.choice([[], ["-s"], ["-Wl,-z,now"], ["g.ld"]])
+        ),
         lambda: plain.change_extension(include_dirs=chance.sample(["first", "include"], 2)),
         lambda: plain.change_extension(python_abi=chance.choice(["3.10", "3.11"])),
         lambda: variables.update(
@@ -168,7 +194,7 @@ def test_after_random_edits_the_wheel_is_that_of_a_clean_build(plain, count):
         lambda: settings.update({"cuda-archs": chance.choice(["8.0", "9.0"])}),
     ]
     put("csrc/a.c", source("a.c"))
-    plain.build()
+    plain.build(**variables)
     for number in range(count):
         chance.choice(edits)()
         built = plain.build(settings, **variables)

@@ -111,9 +111,8 @@ def test_isolated_pip_builds_against_the_torch_it_installs_beside(cuda, environm
     output = environment.pip("install", "-v", cuda.root, **offline).stdout
     assert f"torch {TORCH.version} ({environment.site}/torch)" in output
     assert environment.prints(ANSWER) == "42"
-    assert all(
-        path.startswith("$ORIGIN") for path in run_paths(next(environment.site.glob("plain/*.so")))
-    )
+    paths = run_paths(next(environment.site.glob("plain/*.so")))
+    assert "$ORIGIN/../torch/lib" in paths and all(path.startswith("$ORIGIN") for path in paths)
 
 
 def other_torch_wheel(folder, version="2.6.0"):

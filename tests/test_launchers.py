@@ -54,7 +54,9 @@ def build(fixture, folder, launcher, variables):
     project.change_extension(sources=["csrc/*.c*"])
     project.change(framework="torch", check_framework=False)
     built = project.build(
-        {"launcher": launcher, "cache": "false", "cuda-archs": "8.0 9.0"}, **variables
+        {"launcher": launcher, "cache": "false", "cuda-archs": "8.0 9.0"},
+        CUDABACKEND_TRIM_ALWAYS="true",
+        **variables,
     )
     assert "2 compiled with trimmed headers" in built.output
     assert built.call("import plain; print(plain.answer())") == "42"

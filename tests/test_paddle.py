@@ -117,5 +117,7 @@ def test_commands_for_a_gpu_build(
 
 @pytest.mark.slow
 def test_trimming_changes_no_code(fixture):
-    output = run(sys.executable, "-m", "cudabackend.compare", cwd=fixture("paddle_ops").root).stdout
+    output = run(
+        sys.executable, "-m", "cudabackend", "compare", cwd=fixture("paddle_ops").root
+    ).stdout
     assert output.count("; trimmed)") == 2

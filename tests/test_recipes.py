@@ -8,6 +8,7 @@ import sysconfig
 import pytest
 from support import TORCH, Project, fake_torch, run, run_paths, targets_in
 
+from cudabackend.compare.sass import kernels_in
 from cudabackend.dist.wheel import wheel_tag
 
 
@@ -165,7 +166,10 @@ def test_kernel_families(fixture):
 def test_separate_device_compilation(fixture):
     built = fixture("separate").build()
     assert {"sm_80", "sm_90"} <= targets_in(built.library())
-    assert value(built, "separate") in (-1, 42)
+    # Only the device link can put the functions of other files beside the kernel that calls them.
+    assert ("sm_80", "_Z7computei") in (kernels := kernels_in(built.library()))
+    assert {("sm_80", "_Z5twicei"), ("sm_80", "_Z6offseti")} <= kernels.keys()
+    assert built.call("import separate; print(separate.__name__)") == "separate"
 
 
 @pytest.mark.gpu

@@ -27,8 +27,8 @@ class Parsed(HTMLParser):
 def test_a_real_build_with_markup_in_a_files_name(cuda):
     name = "csrc/<script>&amp;\" onclick='x'.cpp"
     cuda.write(name, "")
-    cuda.build()
-    cuda.build()  # one with nothing to do leaves the record alone
+    cuda.build(CUDABACKEND_TRIM_ALWAYS="true")
+    cuda.build(CUDABACKEND_TRIM_ALWAYS="true")  # one with nothing to do leaves the record alone
     result = as_json("report", cwd=cuda.root)
     steps = {step["name"]: step for step in result["steps"]}
     kernel = steps["csrc/kernel.cu"]

@@ -3,8 +3,10 @@
 import re
 
 import pytest
+import random_cuda
+from launching import compared
 from random_cpp import PREAMBLE, RandomCpp
-from support import run
+from support import run, write
 
 from cudabackend.trim import Trimmer
 
@@ -61,4 +63,19 @@ def test_a_trimmed_program_has_the_same_value_or_does_not_compile(tmp_path, seed
             assert results_in(path) == {number: expected[number]}, (seed, program[number])
             compiled += 1
         tried += len(expected)
-    assert compiled > 0.9 * tried > 5 * len(seeds)
+    assert compiled > 0.9975 * tried > 5 * len(seeds)
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(2), pytest.param(range(2, 40), marks=pytest.mark.slow)], ids=["few", "many"]
+)
+def test_a_device_program_has_the_kernels_of_plain_nvcc(tmp_path, seeds):
+    outcomes = []
+    for seed in seeds:
+        library, program = random_cuda.generated(seed, chains=6)
+        folder = write(tmp_path / "site-packages/l/l.h", library).parent
+        verdict = compared(tmp_path, "k.cu", program, "-std=c++20", f"-I{folder}")
+        assert verdict.differences == [] and verdict.kernels, (seed, verdict)
+        outcomes.append(verdict.how)
+    print(f"{outcomes.count('trimmed')} of {len(outcomes)} stayed trimmed")
+    assert "trimmed" in outcomes

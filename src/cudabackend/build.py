@@ -15,7 +15,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from . import files, system
+from . import system
 from .cache.store import Cache, users_cache
 from .config.project import load_project
 from .console import Reporter, console
@@ -27,7 +27,7 @@ from .graph.folder import LOG_FILE, events_file, locked_build_folder
 from .graph.run import Engine
 from .launcher.events import Events
 from .messages import EXPECTED_ERRORS, BuildError, last_words, say, warn
-from .plan.database import compile_commands
+from .plan.database import write_databases
 from .plan.planner import make_plan
 from .plan.selection import Selected, dependencies_for_wheel, select
 from .plan.steps import Plan
@@ -115,7 +115,7 @@ def build(plan: Plan, facts: Facts) -> Plan:
     engine.choices = list(summary(plan, facts))
     if not facts.config.only:
         engine.remove_other_objects(plan.compiles, plan.links)
-    files.write_if_changed(facts.build_dir / "compile_commands.json", compile_commands(plan, facts))
+    write_databases(plan, facts)
     optional = [library.file for library in plan.libraries if library.optional]
     failed = engine.run(plan.compiles, plan.links, optional)
     names = [library.name for library in plan.libraries if library.file in failed]

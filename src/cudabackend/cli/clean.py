@@ -10,6 +10,7 @@ from .. import files
 from ..facts.findings import LOCK_FILE, is_build_folder
 from ..graph.folder import holding_lock
 from ..messages import say, size
+from ..plan import database
 from .locating import find_root, open_project
 from .output import messages_aside, print_json
 
@@ -31,9 +32,12 @@ def run(arguments: Namespace) -> int:
         for folder in folders:
             locks.enter_context(holding_lock(folder, wait=False))
         placed = facts.placed.paths() if arguments.all else []
-        sizes = {path: _bytes_in(path) for path in (*placed, *folders)}
+        databases = {path for one in parents if database.is_ours(path := one / database.NAME)}
+        sizes = {path: _bytes_in(path) for path in (*placed, *databases, *folders)}
         if not arguments.dry_run:
             facts.placed.remove(placed)
+            for path in databases:
+                path.unlink()
             for folder in folders:
                 _remove(folder, root)
         kept = {str(folder): _FOR_EDITABLE for folder in record if not arguments.all}

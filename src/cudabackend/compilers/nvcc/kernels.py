@@ -16,7 +16,7 @@ from .steps import Step
 
 # cudafe++ gives each kernel template a wrapper with this body. A stub specialises it for each
 # instance that the device pass made, so the body is compiled only for an instance that is missing.
-_WRAPPER = re.compile(rb"\n__wrapper__device_stub_\w+\([^{;]*(;|\{[^}]*)")
+_WRAPPER = re.compile(rb"__wrapper__device_stub_\w+\([^{;]*(;|\{[^}]*)")  # calls have <...>
 _NO_LAUNCH = b"::cudaLaunchKernel(0, 0, 0, 0, 0, 0);"
 _REGISTERED = re.compile(rb"__cudaRegister(?:Entry|\w*Variable|Global\w+)\(__T\w+,([^;]*);")
 _KERNEL_NAME = re.compile(rb", (\w+), [^,]*$")

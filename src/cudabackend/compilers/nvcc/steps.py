@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 # Short names for the files between the steps. The launcher gives them a folder.
 SCRATCH, SOURCE, OBJECT = "CUDABACKENDSCRATCH", "unit.cu", "CUDABACKENDOBJECT.o"
 _SETTING = re.compile(r"^#\$ (\w+)=(.*)$", re.MULTILINE)
-_WORD = re.compile(r"""(?:"(?:[^"\\]|\\["\\])*"|[^\s"'\\;&|<>()*?\[{~#])+""")
+_WORD = re.compile(r"""(?:"(?:[^"\\]|\\["\\])*"|'[^']*'|[^\s"'\\;&|<>()*?\[{~#])+""")
+_QUOTED = re.compile(r"""["]((?:[^"\\]|\\["\\])*)"|'([^']*)'""")
 
 
 class Step:
@@ -48,11 +49,14 @@ def steps_in(listing: str) -> list[Step] | None:
         text = line[3:].replace('"$CICC_PATH/', f'"{cicc_folder}/')
         if "$" in text or "`" in text or _WORD.sub("", text).strip():
             return None
-        words = _WORD.findall(text)
-        steps.append(Step([re.sub(r'\\(["\\])|"', r"\1", w) if '"' in w else w for w in words]))
+        steps.append(Step([_QUOTED.sub(_unquoted, word) for word in _WORD.findall(text)]))
     kinds = [step.kind for step in steps]
     is_familiar = kinds.count("host") == kinds.count("cudafe++") == 1 and kinds[-1] == "host"
     return steps if is_familiar and kinds.count("preprocess") > 1 else None
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    return found[2] if found[1] is None else re.sub(r"\\(.)", r"\1", found[1])
 
 
 def own_messages(listing: str) -> str:
