@@ -83,6 +83,31 @@ def test_only_wheels_of_the_frameworks_cuda_are_used(cuda, site, tmp_path):
     assert f"{old}/include" in words and "libcudart.so.12" in words and "cu13" not in words
 
 
+def test_a_library_that_needs_another_cuda_is_refused(cuda, tmp_path):
+    cuda.change(framework="torch")
+    shared_library(tmp_path / "old/libcublas.so", "libcublas.so.12")
+    cuda.write("csrc/uses.c", "int only_here(void); int uses(void) { return only_here(); }")
+    cuda.change(library_dirs=[str(tmp_path / "old")], libraries=["cublas"])
+    assert (
+        f"needs libcublas.so.12, but torch {TORCH.version} was built with CUDA 13" in cuda.error()
+    )
+
+
+@pytest.mark.slow
+def test_a_libstdcxx_that_is_too_old_for_what_was_built(plain):
+    compiler = conda_prefix("gcc-15", "gxx=15") / "bin/g++"
+    plain.change(framework="torch")
+    plain.write(
+        "csrc/zone.cpp", "#include <chrono>\nauto zone() { return std::chrono::current_zone(); }"
+    )
+    assert "lacks GLIBCXX_3.4.31" in plain.build(CXX=compiler).output
+    assert "lacks GLIBCXX_3.4.3" in cudabackend("doctor", cwd=plain.root, CXX=compiler)
+    newer = {"CXX": compiler, "LD_LIBRARY_PATH": compiler.parent.parent / "lib"}
+    shutil.rmtree(plain / "build")
+    built = plain.build(**newer)
+    assert "lacks" not in built.output and built.call(ANSWER, **newer) == "42"
+
+
 def test_cudnn_home_and_cuda_inc_path(cuda, site, tmp_path, capsys):
     cuda.change(framework="torch", libraries=["cudnn"])
     shared_library(site / "nvidia/cudnn/lib/libcudnn.so.9")

@@ -78,7 +78,7 @@ def preview(facts: Facts, planner: Planner) -> Plan:
 @contextmanager
 def planned(facts: Facts, planner: Planner) -> Iterator[Plan]:
     """Holds the build folder, with the dependencies ready in it."""
-    with locked_build_folder(facts.build_dir), _logged(facts.build_dir / LOG_FILE):
+    with in_build_folder(facts):
         selected, skipped, used = _select(facts)
         for_wheel = dependencies_for_wheel(facts)
         for name in [*used]:
@@ -197,9 +197,13 @@ def _remote_cores(facts: Facts) -> int:
 
 
 @contextmanager
-def _logged(path: Path) -> Iterator[None]:
-    with console.logging_to(path):
+def in_build_folder(facts: Facts) -> Iterator[None]:
+    """Holds it, and writes its log."""
+    path = facts.build_dir / LOG_FILE
+    with locked_build_folder(facts.build_dir), console.logging_to(path):
         say(f"log: {path}")
+        for note in facts.notes:
+            say(note)
         try:
             yield
         except EXPECTED_ERRORS as error:

@@ -50,7 +50,8 @@ def get_requires_for_build_wheel(config_settings: ConfigSettings = None) -> list
 
 
 def get_requires_for_build_editable(config_settings: ConfigSettings = None) -> list[str]:
-    return get_requires_for_build_wheel(config_settings)
+    with pipeline(config_settings, editable=True) as project:
+        return project.wheel_requirements()
 
 
 def prepare_metadata_for_build_wheel(

@@ -48,7 +48,35 @@ class Pipeline:
         return requirements.for_sdist(self.facts)
 
     def wheel_requirements(self) -> list[str]:
-        return requirements.for_wheel(self.facts)
+        """None, if a published wheel will be taken. It waits in the build folder until then."""
+        try:
+            needed = requirements.for_wheel(self.facts)
+        except BuildError:
+            if self.take_prebuilt(None):
+                return []
+            for note in self.facts.notes:
+                say(note)
+            raise
+        return [] if needed and self.take_prebuilt(None) else needed
+
+    def take_prebuilt(self, folder: str | None) -> str:
+        """The name of the published wheel, if one fits. It is moved into the folder."""
+        facts = self.facts
+        if self._editable or not facts.prebuilt_url:
+            return ""
+        from .build import in_build_folder
+        from .dist.prebuilt import fetch
+        from .graph.folder import locked_build_folder
+
+        try:
+            with locked_build_folder(facts.build_dir):
+                wheel, url = fetch(facts, self._expected_tag(), folder)
+        except BuildError as error:
+            facts.notes.append(f"compiling, as no prebuilt wheel can be used: {error}")
+            return ""
+        with in_build_folder(facts):
+            say(f"took {wheel} from {url} in {self._elapsed()}", "green")
+        return wheel
 
     def write_metadata(self, folder: str) -> str:
         from .dist.wheel import wheel_file
@@ -95,11 +123,18 @@ class Pipeline:
         from .dist import provenance, wheel
 
         facts = self.facts
-        dist_info = self._dist_info()
+        if name := self.take_prebuilt(folder):
+            return name
+        dist_info, publication = self._dist_info(), None
+        if facts.publishes_wheels and not self._editable:
+            from .dist.prebuilt import Publication
+
+            publication = Publication(facts)
         with self._built() as (plan, contents, editable):
             tag = wheel.wheel_tag([one.python_abi for one in plan.libraries], contents)
             contents = editable.wheel_contents(self._given) if editable else contents
-            contents |= dist_info | provenance.build_record(plan, facts)
+            for_prebuilt = publication and publication.record(plan, contents, tag)
+            contents |= dist_info | provenance.build_record(plan, facts, for_prebuilt)
             name = wheel.write_wheel(contents, tag, facts, Path(folder))
             say(f"wrote {name} in {self._elapsed()}", "green")
         return name

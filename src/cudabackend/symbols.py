@@ -35,6 +35,14 @@ def check_symbols(plan: Plan, facts: Facts, shipped: Shipped) -> dict[str, str]:
     stamp = key_of([(state.st_ino, state.st_ctime_ns) for state in states]).encode()
     if files.read(stamp_file) == stamp:
         return {}
+    from .facts.runtimes import too_old_cxx_runtime, wrong_gpu_runtime
+
+    mixed = {one: why for one in plan.libraries if (why := wrong_gpu_runtime(one.file, facts))}
+    if problems := [f"{one.name} {why}" for one, why in mixed.items() if not one.optional]:
+        raise BuildError("\n".join(problems))
+    too_new = {one: why for one in plan.libraries if (why := too_old_cxx_runtime(one.file, facts))}
+    for one, why in too_new.items():
+        warn(f"{one.name} {why}")
     links = {link.output: link for link in plan.links}
     found = {one: _problem(one, links[one.file], plan, facts, shipped) for one in plan.libraries}
     if problems := [problem for one, problem in found.items() if problem and not one.optional]:
@@ -44,7 +52,8 @@ def check_symbols(plan: Plan, facts: Facts, shipped: Shipped) -> dict[str, str]:
             "mend the declaration. If something else supplies them at run time, say so with "
             'link-flags = ["-Wl,--unresolved-symbols=ignore-all"]'
         )
-    if not any(found.values()):
+    found |= {one: f"it {why}" for one, why in mixed.items()}
+    if not any(found.values()) and not too_new:
         files.write(stamp_file, stamp)
     return {one.name: problem for one, problem in found.items() if problem}
 

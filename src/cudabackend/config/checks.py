@@ -124,9 +124,9 @@ def texts_with_placeholders(config: Config) -> list[tuple[str, str]]:
 
 def _placeholders(config: Config) -> Iterator[str]:
     known = names.placeholder_names(config)
-    for place, text in texts_with_placeholders(config):
+    for place, text in [*texts_with_placeholders(config), ("prebuilt", str(config.prebuilt))]:
         try:
-            names.fill(text, known, str)
+            names.fill(text, {*known, *names.IN_PREBUILT} if place == "prebuilt" else known, str)
         except ValueError as error:
             yield f"{place} {error}"
     if config.version and "{project.version}" in config.version.local:

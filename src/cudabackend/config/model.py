@@ -163,6 +163,11 @@ class Settings:
     launcher: v.Text = key("A program that runs each compile, such as `sccache` or `ccache`", "")
     debug: v.Switch = key("No optimisation, and debug information for host and device", False)
     only: v.Words = key("Build just these extensions; `*` matches any text")
+    prebuilt: v.UrlOrSwitch = key(
+        'Where wheels are published, as `"https://.../{wheel.name}"`. One that fits is used in '
+        "place of a build; `false` always compiles",
+        "",
+    )
     editable_rebuild: v.Switch = key("Importing an editable install rebuilds what changed", False)
 
 

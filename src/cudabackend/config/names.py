@@ -31,6 +31,7 @@ PLACEHOLDERS = {
     "rocm": (*_VERSION, "dir", "hipcc", "archs"),
     "paddle": (*_VERSION, "dir", "include", "lib"),
 }
+IN_PREBUILT = ("wheel.name", "wheel.release")
 RESERVED = {*PLACEHOLDERS, *FACTS, "options", "found"}
 
 _DOTTED = r"\{([A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+)\}"

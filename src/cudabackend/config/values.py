@@ -85,6 +85,14 @@ def _option_value(value: object) -> bool | int | str:
     return value if isinstance(value, bool | int) else text(value)
 
 
+def _url_or_switch(value: object) -> str | bool:
+    if (word := str(value).strip().lower()) in _SWITCH:
+        return _SWITCH[word]
+    if re.match(r"[^/]*//[^/]*@", url := text(value).strip()):
+        raise ValueError("cannot hold a user name or a password, as the log shows it")
+    return url
+
+
 def _matching(pattern: str, example: str) -> Typed:
     def parse(value: object) -> str:
         if not re.fullmatch(pattern, text(value)):
@@ -125,6 +133,9 @@ CxxStandard = Annotated[int, Typed(_cxx_standard, "integer", {"type": ["integer"
 OptionValue = Annotated[
     bool | int | str,
     Typed(_option_value, "boolean, integer or string", {"type": ["boolean", "integer", "string"]}),
+]
+UrlOrSwitch = Annotated[
+    str | bool, Typed(_url_or_switch, "string or boolean", {"type": ["string", "boolean"]})
 ]
 Define = Annotated[
     str, _matching(r"[A-Za-z_{][\w{}.-]*(?:\([\w\s,.]*\))?(?:=.*)?", '"A" or "B=1", with no -D')

@@ -74,7 +74,10 @@ def _digest_of_scripts(tree: Path, source: Path) -> str:
 
 def _definitions(name: str, facts: Facts, launcher: list[str]) -> list[str]:
     host = facts.host
-    settings = facts.toolkit.cmake_settings(facts.archs, host) if facts.may_need_toolkit else {}
+    settings = {}
+    if facts.may_need_toolkit:
+        for_device = facts.nvcc_host() if facts.gpu == "cuda" else host
+        settings = facts.toolkit.cmake_settings(facts.archs, for_device)
     used = [
         facts.location(other).root
         for other in facts.config.dependencies[name].use

@@ -22,7 +22,7 @@ from ..messages import BuildError, warn
 from ..shipped import editable_hook, shipped_module
 from ..system.libraries import SHARED_LIBRARY
 from ..toolchains import CHOOSING_VARIABLES
-from ..toolchains.python import is_temporary
+from ..toolchains.frontend import is_temporary
 from .archive import Contents
 from .layout import Layout
 

@@ -11,7 +11,7 @@ from ..toolchains.toolkit import dotted
 from .archive import Contents, archive_stem
 
 
-def build_record(plan: Plan, facts: Facts) -> Contents:
+def build_record(plan: Plan, facts: Facts, for_prebuilt: object = None) -> Contents:
     record: dict[str, object] = {
         "format": 1,
         "cudabackend": __version__,
@@ -46,6 +46,8 @@ def build_record(plan: Plan, facts: Facts) -> Contents:
             name: reason.partition("\n")[0].replace(str(facts.root), ".")
             for name, reason in plan.failed.items()
         }
+    if for_prebuilt:
+        record["prebuilt"] = for_prebuilt
     return {
         f"{archive_stem(facts)}.dist-info/cudabackend.json": json.dumps(record, indent=1).encode()
     }

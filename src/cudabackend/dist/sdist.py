@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tarfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, cast
 
@@ -25,16 +26,13 @@ _LEVEL = 6
 _KEY = "tool.cudabackend.sdist"
 
 
-def _contents(facts: Facts, output: Path) -> Contents:
-    root, config = facts.root, facts.config
-    require_submodules(root, config.all_submodules())
-    tree, licenses = Tree(facts, output), license_files(facts)
+def source_files(tree: Tree) -> tuple[list[str], Callable[[str], bool]]:
+    """The project's files for the sdist, and a test for those that are left out on purpose."""
+    facts, config = tree.facts, tree.facts.config
     paths = {path for path, _ in tree.walk("", with_ignored=False)}
     paths |= {*choosing.included(tree, config.sdist.include, f"{_KEY}.include", [""])}
-    paths |= {*needed_files(tree), *map(Path.as_posix, licenses)}
+    paths |= {*needed_files(tree), *map(Path.as_posix, license_files(facts))}
     excluded = Patterns(config.sdist.exclude, f"{_KEY}.exclude")
-    not_in_wheel = Patterns(config.wheel.exclude, "tool.cudabackend.wheel.exclude")
-
     homes = homes_of(find_packages(facts), facts)
 
     def is_unwanted(path: str) -> bool:
@@ -42,15 +40,24 @@ def _contents(facts: Facts, output: Path) -> Contents:
         is_built = path in facts.placed or is_old_build(path, target, facts)
         return is_built or excluded.cover(path)
 
-    kept = ["pyproject.toml", *(path for path in paths if not is_unwanted(path))]
-    choosing.warn_of_omitted(tree, paths, lambda p: is_unwanted(p) or not_in_wheel.cover(p), _KEY)
-    contents: Contents = {path: root / path for path in kept}
-    contents["PKG-INFO"] = core_metadata(facts, licenses, for_sdist=True)
-    texts = [text for _, text in texts_with_placeholders(config)]
-    texts += [files.read_text(root / name) for name in config.templates.values()]
-    if any("{git." in text for text in texts):
-        contents |= facts.git_facts_for_sdist()
-    return contents
+    return ["pyproject.toml", *(path for path in paths if not is_unwanted(path))], is_unwanted
+
+
+def uses_git_facts(facts: Facts) -> bool:
+    texts = [text for _, text in texts_with_placeholders(facts.config)]
+    texts += [files.read_text(facts.root / name) for name in facts.config.templates.values()]
+    return any("{git." in text for text in texts)
+
+
+def _contents(facts: Facts, output: Path) -> Contents:
+    require_submodules(facts.root, facts.config.all_submodules())
+    tree = Tree(facts, output)
+    kept, is_unwanted = source_files(tree)
+    not_in_wheel = Patterns(facts.config.wheel.exclude, "tool.cudabackend.wheel.exclude")
+    choosing.warn_of_omitted(tree, kept, lambda p: is_unwanted(p) or not_in_wheel.cover(p), _KEY)
+    contents: Contents = {path: facts.root / path for path in kept}
+    contents["PKG-INFO"] = core_metadata(facts, license_files(facts), for_sdist=True)
+    return contents | (facts.git_facts_for_sdist() if uses_git_facts(facts) else {})
 
 
 def write_sdist(facts: Facts, folder: Path) -> str:

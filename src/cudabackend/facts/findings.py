@@ -17,12 +17,13 @@ from .. import files, system
 from ..compilers import variables
 from ..compilers.nvcc.identity import allows_any_host, host_named_in
 from ..config import globs
-from ..config.project import Project
+from ..config.project import Project, table_in
 from ..frameworks import Framework
 from ..messages import BuildError, bullets
 from ..system.programs import Environment
 from ..toolchains import libraries
-from ..toolchains.cuda import find_toolkit
+from ..toolchains.cuda import Cuda, find_toolkit
+from ..toolchains.frontend import is_temporary
 from ..toolchains.git import commit_of
 from ..toolchains.host import (
     HostCompiler,
@@ -31,8 +32,8 @@ from ..toolchains.host import (
     named_for_nvcc,
     split_variable,
 )
-from ..toolchains.python import Python, describe_python, is_temporary
-from ..toolchains.rocm import find_rocm
+from ..toolchains.python import Python, describe_python
+from ..toolchains.rocm import Rocm, find_rocm
 from ..toolchains.toolkit import (
     LABELS,
     NoToolkit,
@@ -72,6 +73,7 @@ class Findings:
         self.config = project.config
         self.root = project.root
         self.warnings: list[str] = []
+        self.notes: list[str] = []  # what happened before the build's log was opened
         self.environment = dict(project.environment)
         if problem := tmpdir_problem(self.environment):
             self.warnings.append(f"{problem}; make that folder, or unset TMPDIR")
@@ -150,11 +152,42 @@ class Findings:
     @property
     def gpu_release(self) -> Version:
         """The version of CUDA or ROCm, as users speak of it."""
-        toolkit, framework = self.toolkit, self.framework
+        framework = self.framework
+        try:
+            toolkit = self.toolkit
+        except BuildError:
+            # A published wheel needs no toolkit, but its name may hold this version.
+            if self.prebuilt_url and framework.gpu_version:
+                return framework.gpu_release or framework.gpu_version
+            raise
         is_frameworks = toolkit.version[:2] == framework.gpu_version[:2]
         return (
             toolkit.release or (framework.gpu_release if is_frameworks else ()) or toolkit.version
         )
+
+    @property
+    def prebuilt_url(self) -> str:
+        """Empty if this build must compile."""
+        asked = self.config.prebuilt
+        return self._stated_url if asked is True else asked or ""
+
+    @property
+    def _stated_url(self) -> str:
+        stated = table_in(self.project.document).get("prebuilt")
+        return stated if isinstance(stated, str) else ""
+
+    @property
+    def publishes_wheels(self) -> bool:
+        """Also in the build that makes them, which is told to compile."""
+        return bool(self.prebuilt_url or self._stated_url)
+
+    def fall_back_on(self, version: Version, release: Version, archs: tuple[str, ...]) -> None:
+        """Takes the toolkit that built a published wheel as this build's, if it finds none."""
+        try:
+            self.toolkit  # noqa: B018
+        except BuildError:
+            kind = Rocm if self.gpu == "rocm" else Cuda
+            self.toolkit = kind.elsewhere(version, release, archs, self.environment)
 
     @property
     def toolkit_so_far(self) -> Toolkit | None:
@@ -301,7 +334,9 @@ class Findings:
             cuda = self.framework.cuda
             toolkit = self.toolkit if self.may_need_toolkit else None
         cuda = cuda or (toolkit.version if toolkit and toolkit.gpu == "cuda" else None)
-        system_dirs = find_host_compiler(self.environment).system_include_dirs
+        system_dirs: tuple[str, ...] = ()
+        with suppress(BuildError):
+            system_dirs = find_host_compiler(self.environment).system_include_dirs
         major = cuda[0] if cuda else None
         return libraries.Places(self.python, system_dirs, toolkit, major, self.environment)
 

@@ -17,8 +17,9 @@ from ..frameworks.paddle import find_paddle
 from ..frameworks.torch import find_torch
 from ..messages import BuildError
 from ..system.programs import Environment
+from ..toolchains.frontend import is_temporary
 from ..toolchains.libraries import named_by_user
-from ..toolchains.python import Python, is_temporary, sites_of_active_environment
+from ..toolchains.python import Python, sites_of_active_environment
 from ..toolchains.wheels import has_another_cuda, is_part_of_toolkit, wheels_in
 
 # How each is found, and the names that pip knows it by.

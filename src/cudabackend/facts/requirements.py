@@ -8,7 +8,8 @@ from ..messages import BuildError
 from ..system.programs import find_bundled_program
 from ..toolchains import CUDA_VARIABLES
 from ..toolchains.cuda import wheel_requirement
-from ..toolchains.python import is_temporary, require_supported_platform
+from ..toolchains.frontend import is_temporary
+from ..toolchains.python import require_supported_platform
 from ..toolchains.toolkit import NoToolkit, first_set
 from .findings import Findings
 from .framework import NoFramework, requirement_on

@@ -24,6 +24,7 @@ class Additions:
     host_flags: tuple[str, ...] = ()  # for the host's, also when nvcc starts it
     device_flags: tuple[str, ...] = ()
     library_dirs: tuple[Path, ...] = ()
+    run_dirs: tuple[Path, ...] = ()  # for the loader, ahead of those where the link finds them
     libraries: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()  # before the libraries
 
@@ -56,6 +57,7 @@ class Framework:
     cuda_include_dirs: tuple[Path, ...] = ()  # for the libraries that it uses, such as cuBLAS
     cuda_library_dirs: tuple[Path, ...] = ()
     archs: tuple[str, ...] = ()
+    abi_defines: tuple[str, ...] = ()
     cxx_standard: int = 0  # the lowest that its headers accept
     placeholders: dict[str, str] = field(default_factory=dict)
 

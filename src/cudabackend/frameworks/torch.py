@@ -39,8 +39,6 @@ _HIPCC_DEFINES = ("CUDA_HAS_FP16=1", "HIP_ENABLE_WARP_SYNC_BUILTINS=1")
 
 @dataclass(frozen=True)
 class Torch(Framework):
-    abi_defines: tuple[str, ...] = ()
-
     def additions(self, name: str, extension: Extension, gpu: str) -> Additions:
         assert self.root
         defines = [f"TORCH_EXTENSION_NAME={name.rpartition('.')[2]}", *self.abi_defines]
@@ -59,6 +57,7 @@ class Torch(Framework):
         defines += ROCM_DEFINES if self.gpu == "rocm" else ()
         headers = self.cuda_include_dirs if gpu == "cuda" else ()
         folders = self.cuda_library_dirs if gpu == "cuda" else ()
+        real = _real_library_dir(self.root)
         return Additions(
             include_dirs=(*self.include_dirs, *headers),
             defines=tuple(defines),
@@ -66,6 +65,8 @@ class Torch(Framework):
             no_half_defines=NO_HALF.get(gpu, ()),
             device_flags=("--expt-relaxed-constexpr",) if gpu == "cuda" else (),
             library_dirs=(self.root / "lib", *folders),
+            # In conda, this has the libstdc++ that torch needs too.
+            run_dirs=(real,) if real != (self.root / "lib").resolve() else (),
             libraries=(*libraries, *GPU_LIBRARIES.get(gpu, ())),
         )
 

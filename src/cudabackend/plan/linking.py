@@ -13,8 +13,8 @@ from ..config.model import CompileKeys
 from ..facts import Facts
 from ..frameworks import Library
 from ..system.libraries import SHARED_LIBRARY
+from ..toolchains.frontend import is_temporary
 from ..toolchains.host import split_variable
-from ..toolchains.python import is_temporary
 from .compiling import Target
 from .drivers import device_driver, host_driver
 from .steps import Compile, Link
@@ -59,7 +59,7 @@ class Linker:
         request = LinkRequest(
             library_dirs=folders,
             libraries=[(name, found[name]) for name in names],
-            run_paths=self._run_paths(library, shared),
+            run_paths=self._run_paths(library, [*target.framework.run_dirs, *shared]),
             framework_flags=target.framework.link_flags,
             own_flags=own,
             compile_flags=[flag for step in compiles for flag in step.flags],
@@ -117,8 +117,8 @@ class Linker:
         for parent in (folder, *folder.parents):
             if parent in places:
                 return os.path.normpath(os.path.join(places[parent], folder.relative_to(parent)))
-        if folder.parent == python.prefix and python.prefix != Path("/usr"):
-            return os.path.relpath(folder, python.site)
+        if folder.parent.resolve() == python.prefix.resolve() != Path("/usr"):
+            return os.path.relpath(python.prefix / folder.name, python.site)
         framework = self._facts.framework.root
         if framework and folder.is_relative_to(framework.parent):
             return str(folder.relative_to(framework.parent))

@@ -15,6 +15,7 @@ from pathlib import Path
 from .. import files
 from . import find_program
 from .elf import SharedLibrary, read_library
+from .libraries import SHARED_LIBRARY
 from .programs import Environment, ask
 
 # The driver is absent where wheels are built, and a sanitizer's library is preloaded.
@@ -41,8 +42,23 @@ def cxx_runtime_lacks(needed: Mapping[str, set[str]], run_paths: Iterable[str] =
     runtime = next(filter(None, map(read_library, paths)), None)
     if not runtime or not (missing := needed[CXX_RUNTIME] - runtime.defined_versions()):
         return ""
-    newest = max(missing, key=lambda name: (name[0], *map(int, re.findall(r"\d+", name))))
-    return f"{runtime.path}, which this Python loads, lacks {newest}"
+    return f"{runtime.path}, which this Python loads, lacks {_newest(missing)}"
+
+
+def _newest(versions: Iterable[str]) -> str:
+    return max(versions, key=lambda name: (name[0], *map(int, re.findall(r"\d+", name))))
+
+
+def needs_of(paths: Iterable[Path]) -> dict[str, list[str]]:
+    """The outside libraries that these files need, each with the versions of its symbols."""
+    named = [path for path in paths if SHARED_LIBRARY.fullmatch(path.name)]
+    needs: dict[str, set[str]] = {}
+    for library in filter(None, map(read_library, named)):
+        versions = library.needed_versions()
+        for name in library.needed:
+            needs.setdefault(name, set()).update(versions.get(name, ()))
+    inside = {path.name for path in named}
+    return {name: sorted(needs[name]) for name in sorted(needs.keys() - inside)}
 
 
 class Loader:
@@ -73,10 +89,23 @@ class Loader:
                     queue += self._find(name, library)
         return left
 
-    def _find(self, name: str, needed_by: SharedLibrary) -> list[SharedLibrary]:
+    def lacks(self, needs: Mapping[str, Sequence[str]]) -> str:
+        """Says what this machine lacks of the result of `needs_of`, if anything."""
+        for name, versions in needs.items():
+            found = self._find(name, None)
+            if name in self.not_found:
+                return f"it needs {name}, which was not found"
+            missing = [set(versions) - library.defined_versions() for library in found]
+            if missing and all(missing):
+                return f"it needs {_newest(missing[0])}, which this machine's {name} lacks"
+        return cxx_runtime_lacks({name: set(versions) for name, versions in needs.items()})
+
+    def _find(self, name: str, needed_by: SharedLibrary | None) -> list[SharedLibrary]:
         """Every library of that name: which one the user's machine will load is not known."""
-        self._folders += needed_by.run_paths  # some are inherited by the libraries that it needs
-        folders = dict.fromkeys([os.path.dirname(needed_by.path), *self._folders])
+        # Some run paths are inherited by the libraries that it needs.
+        self._folders += needed_by.run_paths if needed_by else ()
+        beside = [os.path.dirname(needed_by.path)] if needed_by else []
+        folders = dict.fromkeys([*beside, *self._folders])
         paths = [os.path.join(folder, name) for folder in folders] + self._system.get(name, [])
         distinct = {os.path.realpath(path): path for path in paths if os.path.isfile(path)}
         found = list(filter(None, map(read_library, distinct.values())))

@@ -12,7 +12,6 @@ from pathlib import Path
 from .. import files
 from ..compilers import variables
 from ..compilers.nvcc import archs, identity
-from ..compilers.nvcc.identity import allows_any_host as allows_any_host
 from ..messages import bullets
 from ..system import find_program
 from ..system.programs import Environment
@@ -32,7 +31,6 @@ from .toolkit import (
 )
 from .wheels import cuda_of_headers
 
-NVCC_FLAG_VARIABLES = variables.NVCC_FLAGS
 _USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
 # What a toolkit needs, and the pip and conda packages that hold it.
 _PACKAGES = {
@@ -56,7 +54,16 @@ class Cuda(Toolkit):
 
     @cached_property
     def _supported(self) -> list[archs.Arch]:
-        return archs.supported_by(self.help)
+        return archs.read(self.known_archs) or archs.supported_by(self.help)
+
+    def all_archs(self) -> list[str]:
+        return archs.spelt(self._supported)
+
+    def missing_archs(self, wanted: Sequence[str], built: Sequence[str]) -> list[str]:
+        has = set(archs.read(built))
+        # Machine code with a chip's or a family's own features is still code for that chip.
+        has |= {arch._replace(variant="") for arch in has if not arch.ptx}
+        return archs.spelt([arch for arch in archs.read(wanted) if arch not in has])
 
     def parse_archs(
         self, items: Sequence[str], origin: str, default: Callable[[], list[str]]
@@ -65,13 +72,13 @@ class Cuda(Toolkit):
             archs.parse_archs(items, origin, self._supported, lambda: archs.read(default()))
         )
 
-    def visible_archs(self) -> list[str]:
+    def visible_archs(self, with_ptx: bool = True) -> list[str]:
         """A GPU that is newer than nvcc gets PTX for the newest that it knows."""
         found = set()
         for gpu in gpus.nvidia_gpus(self.environment):
             if older := [known for known in self._supported if known <= gpu]:
                 found.add(gpu if gpu in older else older[-1]._replace(variant="", ptx=True))
-        return archs.spelt(archs.with_ptx(sorted(found)))
+        return archs.spelt(archs.with_ptx([*found]) if with_ptx else sorted(found))
 
     def usable_archs(self, names: Sequence[str]) -> list[str]:
         return archs.spelt(archs.with_ptx([a for a in archs.read(names) if a in self._supported]))
@@ -205,6 +212,7 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
         system_dirs=(),
         programs=tuple(map(str, programs)),
         environment=environment,
+        known_archs=(),
     )
     missing = [name for name in _PACKAGES if not parts.get(name) and not toolkit.header(name)]
     if missing:

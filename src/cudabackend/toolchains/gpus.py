@@ -36,6 +36,13 @@ def nvidia_gpus(environment: Environment) -> list[Arch]:
     return sorted({Arch(int(major), int(minor)) for _, _, major, minor in gpus})
 
 
+def newest_cuda(environment: Environment) -> tuple[int, ...]:
+    """That the driver supports, if there is one that works."""
+    worked, output = ask(["nvidia-smi"], environment)
+    found = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+)\.(\d+)", output)
+    return (int(found[1]), int(found[2])) if worked and found else ()
+
+
 def amd_gpus(environment: Environment) -> list[str]:
     """Under the names by which the runtime looks for their code."""
     override = _gfx_name(environment.get("HSA_OVERRIDE_GFX_VERSION", ""))

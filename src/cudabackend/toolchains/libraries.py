@@ -11,7 +11,6 @@ from pathlib import Path
 from ..compilers.gnu import mentions
 from ..config.model import Dependency
 from ..messages import bullets
-from ..system.libraries import find_library as find_library
 from ..system.libraries import library_dirs_under
 from ..system.programs import Environment, ask
 from . import CUDA_HEADERS_VARIABLE, CUDNN_VARIABLES
@@ -47,11 +46,6 @@ class Search:
 
 def under_prefix(root: Path, origin: str) -> Location:
     return Location(root, origin, (root / "include",), library_dirs_under(root))
-
-
-def system_library_dirs() -> list[Path]:
-    prefixes = (under_prefix(Path(prefix), "the system") for prefix in ("/usr/local", "/usr"))
-    return [folder for prefix in prefixes for folder in prefix.library_dirs]
 
 
 def named_by_user(environment: Environment) -> list[Location]:

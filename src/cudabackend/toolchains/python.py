@@ -13,8 +13,7 @@ from pathlib import Path
 
 from ..messages import BuildError
 from ..system.programs import Environment, ask
-from .frontend import Frontend, find_frontend
-from .frontend import is_temporary as is_temporary
+from .frontend import Frontend, find_frontend, is_temporary
 
 _MACHINES = ("x86_64", "aarch64")
 _QUESTION = (

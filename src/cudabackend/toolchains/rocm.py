@@ -45,8 +45,7 @@ class Rocm(Toolkit):
     compiler_name = "hipcc"
     variables: ClassVar[dict[str, str]] = identity.VARIABLES
 
-    known_archs: tuple[str, ...]
-    arguments: tuple[str, ...]
+    arguments: tuple[str, ...] = ()
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -70,7 +69,7 @@ class Rocm(Toolkit):
             )
         return archs
 
-    def visible_archs(self) -> list[str]:
+    def visible_archs(self, with_ptx: bool = True) -> list[str]:
         return self.usable_archs(gpus.amd_gpus(self.environment))
 
     def usable_archs(self, names: Sequence[str]) -> list[str]:
@@ -176,5 +175,5 @@ def _describe(compiler: str, origin: str, environment: Environment) -> Rocm:
         programs=tuple(dict.fromkeys(map(str, programs))),
         environment=environment,
         known_archs=said.archs,
-        arguments=arguments,
+        arguments=(*arguments, *identity.header_flags(headers)),
     )

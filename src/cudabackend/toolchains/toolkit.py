@@ -54,6 +54,15 @@ class Toolkit(ABC):
     system_dirs: tuple[str, ...]  # headers that its compiler finds by itself
     programs: tuple[str, ...]  # the files that make up its compiler
     environment: Environment
+    known_archs: tuple[str, ...]  # if they are known without asking its compiler
+
+    @classmethod
+    def elsewhere(
+        cls, version: Version, release: Version, archs: tuple[str, ...], environment: Environment
+    ) -> Toolkit:
+        """One that built a published wheel. It knows versions and architectures, and no more."""
+        origin = "a published wheel"
+        return cls("", origin, version, release, Path(), (), (), (), (), environment, archs)
 
     def __str__(self) -> str:
         label, runtime = LABELS[self.gpu], self.version[:2]
@@ -76,7 +85,13 @@ class Toolkit(ABC):
     ) -> list[str]: ...
 
     @abstractmethod
-    def visible_archs(self) -> list[str]: ...
+    def visible_archs(self, with_ptx: bool = True) -> list[str]: ...
+
+    def all_archs(self) -> list[str]:
+        return list(self.known_archs)
+
+    def missing_archs(self, wanted: Sequence[str], built: Sequence[str]) -> list[str]:
+        return [arch for arch in wanted if arch not in built]
 
     @abstractmethod
     def usable_archs(self, names: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ from ...facts import Facts
 from ...messages import BuildError
 from ...system import find_program
 from ...system.programs import ask
+from ...toolchains.gpus import newest_cuda
 from ...toolchains.toolkit import Toolkit, dotted
 from .check import NOTE, OK, PROBLEM, WARNING, Check
 
@@ -58,14 +59,11 @@ def _nvidia(facts: Facts, toolkit: Toolkit | None) -> Iterator[Check]:
     if not find_program("nvidia-smi", facts.environment):
         yield Check("driver", NOTE, "there is no NVIDIA driver, so kernels build but cannot run")
         return
-    worked, output = ask(["nvidia-smi"], facts.environment)
-    found = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+)\.(\d+)", output)
-    if not worked or not found:
-        said = output.strip().partition("\n")[0]
+    if not (newest := newest_cuda(facts.environment)):
+        said = ask(["nvidia-smi"], facts.environment)[1].strip().partition("\n")[0]
         fix = "restart after a driver update, or install the driver again; builds do not need it"
         yield Check("driver", WARNING, f"nvidia-smi does not work: {said}", fix)
         return
-    newest = (int(found[1]), int(found[2]))
     yield _version(newest, framework.name, framework.cuda, toolkit.version[:2] if toolkit else None)
     query = ["nvidia-smi", "--query-gpu=name,compute_cap", "--format=csv,noheader"]
     gpus = re.findall(r"^(.+), (\d+)\.(\d)$", ask(query, facts.environment)[1], re.MULTILINE)
@@ -74,7 +72,7 @@ def _nvidia(facts: Facts, toolkit: Toolkit | None) -> Iterator[Check]:
 
 
 def _version(
-    newest: tuple[int, int],
+    newest: tuple[int, ...],
     name: str,
     cuda: tuple[int, ...] | None,
     toolkit: tuple[int, ...] | None,

@@ -35,6 +35,11 @@ def clang_flags(root: Path) -> tuple[str, ...]:
     return (f"--rocm-path={root}", *libraries[:1])
 
 
+def header_flags(folder: Path) -> tuple[str, ...]:
+    """clang searches ROCm's headers last, even after -I, so a HIP in /usr/include would win."""
+    return () if folder == Path("/usr/include") else (f"-isystem{folder}",)
+
+
 def _dry_run(
     command: Sequence[str], archs: Sequence[str], environment: Environment
 ) -> tuple[bool, str]:
