@@ -175,6 +175,7 @@ def test_a_missing_tmpdir_is_named_and_passed_over(cuda, tmp_path):
     assert f"TMPDIR is ignored, as {tmp_path}/gone is not a folder" in built.output
 
 
+@pytest.mark.slow
 def test_nvcc_newer_than_its_headers(cuda, tmp_path):
     home = relocated(tmp_path / "nvidia/cu13")
     header = next(home.rglob("cuda_runtime_api.h"))
@@ -188,6 +189,7 @@ def test_nvcc_newer_than_its_headers(cuda, tmp_path):
     assert command in cudabackend("doctor", cwd=cuda.root, status=1, CUDA_HOME=home)
 
 
+@pytest.mark.slow
 def test_pybind11_with_python_abi(plain):
     plain.change(framework="torch")
     plain.change_extension(python_abi="3.10", cxx_flags=["-fmax-errors=20"])

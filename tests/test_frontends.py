@@ -172,7 +172,9 @@ def newest_pip(tmp_path_factory):
     return folder / "pip"
 
 
-@pytest.mark.parametrize("options", [(), ("--use-feature=venv-isolation",)])
+@pytest.mark.parametrize(
+    "options", [(), pytest.param(("--use-feature=venv-isolation",), marks=pytest.mark.slow)]
+)
 def test_pip_builds_against_the_torch_that_its_python_imports(
     plain, environment, offline, newest_pip, tmp_path, options
 ):
@@ -222,3 +224,15 @@ def test_uv_sync_fails_where_isolation_strays_from_the_lock(plain, offline, tmp_
     output = " ".join(run(*sync, cwd=plain.root, check=False, **offline).stdout.split())
     assert "isolation installed torch 2.7.0+cpu" in output
     assert "uv.lock has torch 2.6.0" in output and "match-runtime" in output
+
+
+@pytest.mark.slow
+def test_a_torch_that_the_install_will_replace_is_not_built_against(plain, environment, offline):
+    environment.lend_torch()
+    plain.change(framework="torch")
+    plain.change("project", dependencies=["torch>=99"])
+    install = (*UV, "pip", "install", "--python", environment.python, plain.root)
+    output = run(*install, check=False, **offline).stdout
+    assert "torch>=99" in output and not (plain / "build").exists()
+    run(*install, "--no-deps", **offline)
+    assert framework_of(plain) == (TORCH.version, str(environment.site))

@@ -280,10 +280,17 @@ def test_a_damaged_wheel(user, server, change, expected):
 
 def test_a_wheel_built_with_flags_of_its_own_serves_nobody(plain, server):
     plain.change(prebuilt=f"{server.url}/{{wheel.name}}")
-    built = plain.build(CXXFLAGS="-march=native")
+    built = plain.build({"prebuilt": "false"}, CXXFLAGS="-march=native")
     assert "installs will not take this wheel as prebuilt: CXXFLAGS is set" in built.output
     server.answers[f"/{built.path.name}"] = built.path.read_bytes()
     assert "when it was built, CXXFLAGS is set" in why_not(plain)
+
+
+@pytest.mark.slow
+def test_a_wheel_whose_sources_changed_while_it_was_built_serves_nobody(plain, server):
+    plain.change(prebuilt=f"{server.url}/{{wheel.name}}", use=["edit"])
+    plain.change("dependencies", "edit", run=["sh", "-c", "echo >> csrc/answer.cpp"])
+    assert "prebuilt: csrc/answer.cpp changed during the build" in plain.build().output
 
 
 def test_servers_that_fail(user, server, monkeypatch):

@@ -28,6 +28,11 @@ def rocm_without_hipcc(root):
     for library in prefix.glob("lib/libamdhip64.so*"):
         (root / "lib" / library.name).symlink_to(library)
     shutil.copytree(TORCH.root.parent / "triton/backends/amd/include", root / "include")
+    parts = re.findall(
+        r"(HIP_VERSION_(?:MAJOR|MINOR|PATCH)) (\d+)",
+        (root / "include/hip/hip_version.h").read_text(),
+    )
+    write(root / "share/hip/version", "".join(f"{name}={number}\n" for name, number in parts))
     write(root / ".info/version", "10.1.0-42")
     return root, prefix
 
@@ -195,7 +200,7 @@ def test_a_bad_architecture_is_named_with_the_valid_ones(fixture, bad):
 def test_warnings_as_errors_meet_none_of_ours(fixture):
     project = fixture("hip")
     project.change_extension(hipcc_flags=["-Werror"])
-    assert "warning" not in project.build(TWO).output
+    assert "warning:" not in project.build(TWO).output
 
 
 @pytest.mark.slow

@@ -21,6 +21,7 @@ from ..frameworks import Framework
 from ..messages import BuildError, say
 from ..plan.steps import Plan
 from ..shipped.torch_check import fits
+from ..system.elf import read_library
 from ..system.libraries import libraries_of_framework
 from ..system.loader import Loader, needs_of
 from ..toolchains import gpus
@@ -40,15 +41,19 @@ class Publication:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._problem = fingerprint.unusual_setting(facts)
+        self._files = self._digests()
+
+    def _digests(self) -> fingerprint.Files | None:
         try:
-            self._files = None if self._problem else fingerprint.file_digests(facts)
-        except BuildError as error:
-            self._files, self._problem = None, str(error)
+            return None if self._problem else fingerprint.file_digests(self._facts)
+        except (BuildError, OSError) as error:
+            self._problem = str(error).replace(str(self._facts.root), ".")
+            return None
 
     def record(self, plan: Plan, contents: Contents, tag: str) -> Record:
         facts = self._facts
-        if self._files:
-            edited = dict(fingerprint.differing_files(fingerprint.file_digests(facts), self._files))
+        if self._files and (now := self._digests()):
+            edited = dict(fingerprint.differing_files(now, self._files))
             if needed := edited.keys() - self._files["others"].keys():
                 self._problem = f"{min(needed)} changed during the build"
             # Such as a log. No checkout that has the file will match it.
@@ -56,7 +61,8 @@ class Publication:
         if plan.failed:
             self._problem = f"{min(plan.failed)} was left out"
         if self._problem:
-            say(f"installs will not take this wheel as prebuilt: {self._problem}")
+            if not any(self._problem in note for note in facts.notes):
+                say(f"installs will not take this wheel as prebuilt: {self._problem}")
             return {"unusable": self._problem}
         toolkit = facts.toolkit_so_far
         on_gpu = any(library.on_gpu for library in plan.libraries)
@@ -101,7 +107,7 @@ def fetch(facts: Facts, tag: str, destination: str | None) -> tuple[str, str]:
             download(url, target)
             files.write(note, url.encode())
         _require_fit(target, tag, facts)
-    except BuildError as error:
+    except (BuildError, OSError) as error:
         files.remove_tree(folder)
         raise BuildError(f"{url}: {error}".partition("\n")[0]) from None
     if destination:
@@ -164,7 +170,10 @@ def _mismatches(record: Record, tag: str, facts: Facts) -> Iterator[str]:
     for text, holds in fingerprint.decided_conditions(here).items():
         if built["conditions"][text] != holds:
             yield f'the condition "{text}" came out otherwise where it was built'
-    yield from filter(None, [_loader(here).lacks(built["needs"])])
+    of_framework = filter(None, map(read_library, libraries_of_framework(here.framework.root)))
+    # What the framework needs too is there somehow, though perhaps under another file name.
+    loaded = tuple(name for library in of_framework for name in library.needed)
+    yield from filter(None, [_loader(here).lacks(built["needs"], loaded)])
 
 
 def _of_framework(record: Record, framework: Framework) -> Iterator[str]:

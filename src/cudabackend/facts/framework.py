@@ -54,6 +54,9 @@ def choose_framework(project: Project, python: Python, warnings: list[str]) -> F
         return Framework()
     find = _KNOWN[name][0]
     found, isolated = find(python.target_sites), find(python.build_sites)
+    allowed = requirement_on(name, project.metadata.dependencies).specifier
+    if found and python.frontend.may_upgrade and not allowed.contains(found.version, True):
+        found = None  # the installer is about to replace it
     if found and isolated:
         found = _one_of_two(found, isolated, project, python, warnings)
     chosen = found or isolated

@@ -89,11 +89,11 @@ class Loader:
                     queue += self._find(name, library)
         return left
 
-    def lacks(self, needs: Mapping[str, Sequence[str]]) -> str:
+    def lacks(self, needs: Mapping[str, Sequence[str]], loaded: tuple[str, ...]) -> str:
         """Says what this machine lacks of the result of `needs_of`, if anything."""
         for name, versions in needs.items():
             found = self._find(name, None)
-            if name in self.not_found:
+            if name in self.not_found and not name.startswith(loaded):
                 return f"it needs {name}, which was not found"
             missing = [set(versions) - library.defined_versions() for library in found]
             if missing and all(missing):

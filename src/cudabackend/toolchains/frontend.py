@@ -35,6 +35,7 @@ class Frontend:
     folder: str | None = None  # where the user ran it
     python: str = ""  # the one that it installs for, if that is known
     lock_file: Path | None = None  # uv's, if that decides what is installed
+    may_upgrade: bool = False  # whether it will install the project's dependencies too
 
     def locked_versions(self, package: str) -> list[str]:
         text = files.read_text(self.lock_file) if self.lock_file else ""
@@ -53,10 +54,19 @@ def find_frontend(environment: Environment) -> Frontend:
     if mark.startswith("pip"):
         # pip runs the target's own Python, unless it has made a virtual environment for the build.
         python = _python_of(process) if is_temporary(sys.prefix) else sys.executable
-        return Frontend("pip", own, process.folder if process else None, python)
+        if not process:
+            return Frontend("pip", own, None, python)
+        return Frontend("pip", own, process.folder, python, may_upgrade=_may_upgrade(process, own))
     if process and Path(process.program).stem == "uv":
         return _uv(process, own)
     return Frontend("", own)
+
+
+def _may_upgrade(process: Ancestor, environment: Environment) -> bool:
+    is_alone = environment.get("PIP_NO_DEPS") or any(
+        w.startswith("--no-dep") for w in process.command
+    )
+    return "install" in process.command and not is_alone
 
 
 def _python_of(process: Ancestor | None) -> str:
@@ -82,4 +92,6 @@ def _uv(process: Ancestor, environment: Environment) -> Frontend:
     question += ["--system"] * ("--system" in words) + ([request] if request else [])
     worked, output = ask(question, environment, process.folder)
     python = os.path.join(process.folder, output.splitlines()[-1]) if worked and output else ""
-    return Frontend("uv", environment, process.folder, python)
+    return Frontend(
+        "uv", environment, process.folder, python, None, _may_upgrade(process, environment)
+    )
