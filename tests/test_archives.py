@@ -170,7 +170,7 @@ def test_paths_outside_the_project_give_a_working_wheel(plain, tmp_path):
 
 def chosen(project):
     """The wheel's files other than the fixture's own, with nothing compiled."""
-    with project.pipeline().planned() as (_, files, _):
+    with project.pipeline().planned() as (_, files):
         files.warn_of_omitted({})
         return sorted(files.chosen.keys() - {"plain/__init__.py"})
 

@@ -114,7 +114,8 @@ def test_one_host_compiler_serves_everything(cuda, tmp_path):
     assert built.call("import plain; print(plain.answer())") == "42"
     calls = (tmp_path / "calls").read_text()
     assert "answer.cpp" in calls and "cudafe1.cpp" in calls and "-shared" in calls
-    assert f"-ccbin {compiler} " in (tmp_path / "launched").read_text()
+    launched = (tmp_path / "launched").read_text().splitlines()
+    assert any(line.startswith(str(compiler)) and "cudafe1.cpp" in line for line in launched)
     assert "CXX names 'g++-0', which was not found" in cuda.error(CXX="g++-0")
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..config.globs import is_generated
 from ..facts import Facts
+from ..facts.findings import LOCK_FILE
 from ..system.libraries import SHARED_LIBRARY
 from .ignoring import Ignoring
 
@@ -94,6 +95,8 @@ class Tree:
                 _CLUTTER.fullmatch(name)
                 or (folder == self._root and _CLUTTER_AT_TOP.fullmatch(name))
                 or (is_folder and is_generated(real))
+                # A build leaves this for editors, beside its own folder.
+                or (name == "compile_commands.json" and any(Path(folder).glob(f"*/{LOCK_FILE}")))
             )
             # To git, a link is a file.
             is_kept = self._ignoring.keeps(folder, name, is_folder and not is_link)
