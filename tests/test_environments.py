@@ -277,7 +277,7 @@ def test_conda_forges_torch(fixture, tmp_path, is_activated):
         code = "import fallback, torch; print(fallback.twice(torch.ones(1)).item())"
         assert run(*python, "-W", "ignore", "-c", code, cwd="/").stdout.strip() == "2.0"
         (library,) = prefix.glob("lib/python3.??/site-packages/fallback*.so")
-        assert all(path.startswith("$ORIGIN") for path in run_paths(library))
+        assert run_paths(library) == ["$ORIGIN/../..", "$ORIGIN/torch/lib"]
     finally:
         run(*python, "-m", "pip", "uninstall", "-y", "fallback")
 

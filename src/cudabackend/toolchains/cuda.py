@@ -111,7 +111,8 @@ class Cuda(Toolkit):
 
     def problem(self) -> str:
         headers = next(filter(None, map(cuda_of_headers, self.include_dirs)), ())
-        if headers in ((), self.version[:2]):
+        is_checked = self.header("cuda/std/__cccl/cuda_toolkit.h")  # older toolkits do not mind
+        if headers in ((), self.version[:2]) or not is_checked:
             return ""
         remedy = f"install one version of both in {self.root}"
         if self.root.parent.name == "nvidia" and (requirement := wheel_requirement(headers)):
