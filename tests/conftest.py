@@ -32,6 +32,7 @@ def own_environment(monkeypatch, tmp_path):
     ]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUDABACKEND_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("CUDABACKEND_RUN_DIR", str(tmp_path / "run"))  # a memory budget of its own
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.0")
     monkeypatch.setenv("PYTORCH_ROCM_ARCH", "gfx90a")
 

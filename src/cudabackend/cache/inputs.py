@@ -36,6 +36,7 @@ class Fingerprint:
         self.probed = probed
         self.folders = folders
         self.blind_spot = ""  # what else the step may depend on, if anything
+        self.has_precompiled = False  # a header, which only a whole compile would read
         self.uses_the_time = False
 
 
@@ -142,8 +143,7 @@ class Inputs:
             key_of(first[0], second[0], others), [*paths, *rivals], probed, searched
         )
         result.blind_spot, result.uses_the_time = first[3] or second[3], first[4] or second[4]
-        if any(path.endswith(_PRECOMPILED) for path in result.present):
-            result.blind_spot = "a precompiled header may be used"
+        result.has_precompiled = any(path.endswith(_PRECOMPILED) for path in result.present)
         return result
 
     def of_link(

@@ -11,6 +11,7 @@ from ..hooks import error_boundary
 
 _EXAMPLES = """\
 examples:
+  cudabackend run pip install .            speed up a build that stays as it is
   cudabackend init myops                   start a project
   cudabackend migrate --write              or convert one that has a setup.py
   cudabackend build -C cuda-archs=8.0      build it
@@ -58,6 +59,14 @@ def _parser() -> argparse.ArgumentParser:
             )
         one.add_argument("--json", action="store_true", help="print the result as JSON")
         return one
+
+    run = commands.add_parser(
+        "run",
+        help="run any build or script, with its compiles trimmed, cached and held to memory",
+        description="Runs the command with its compiles going through cudabackend-cc. The project "
+        "needs no change, and keeps its flags. See cudabackend-cc --help for the settings.",
+    )
+    run.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND...")
 
     init = command(
         "init",

@@ -21,3 +21,4 @@ ALL = (
     *NVCC_FLAGS,
     *dict.fromkeys(name for names in FLAGS.values() for name in names),
 )
+CMAKE_LAUNCHERS = tuple(f"CMAKE_{name}_COMPILER_LAUNCHER" for name in ("C", "CXX", "CUDA", "HIP"))

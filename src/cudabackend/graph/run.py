@@ -14,7 +14,7 @@ from ..cache.records import SUFFIX
 from ..compilers.reproducible import reproducible_flags
 from ..console import console
 from ..launcher import start_command
-from ..launcher.events import Events
+from ..launcher.events import OUTCOMES, Events
 from ..launcher.settings import Settings
 from ..messages import BuildError, say
 from ..plan.steps import Compile, Link
@@ -26,8 +26,6 @@ from .judge import remove_stale
 from .ninja_file import REQUIRED, ninja_file
 from .progress import Progress
 from .steps import Steps
-
-_OUTCOMES = {"trimmed": "compiled with trimmed headers", "cached": "from the cache"}
 
 
 @dataclass
@@ -117,9 +115,7 @@ class Engine:
     def _ninja(
         self, compiles: Sequence[Compile], stale: Mapping[str, float], has_optional: bool
     ) -> bool:
-        ninja = find_bundled_program("ninja", self.environment)
-        if not ninja:
-            raise BuildError("ninja was not found; run: pip install ninja")
+        ninja = find_ninja(self.environment)
         environment = {"NINJA_STATUS": "[%f/%t] ", **self.environment}
         progress = Progress(compiles, events_file(self.folder), stale, self.jobs)
         status = progress.line if console.shows_status() else str
@@ -148,6 +144,12 @@ class Engine:
                 files.remove_tree(path)
 
 
+def find_ninja(environment: Mapping[str, str]) -> str:
+    if not (ninja := find_bundled_program("ninja", environment)):
+        raise BuildError("ninja was not found; run: pip install ninja")
+    return ninja
+
+
 def _say_outcomes(history: History) -> None:
     counts = Counter({"up to date": history.up_to_date})
     for step in history.steps:
@@ -156,7 +158,7 @@ def _say_outcomes(history: History) -> None:
         if step.why_not_cached:
             say(f"{step.name} will be compiled again in the next build: {step.why_not_cached}")
         if step.is_compile:
-            counts["failed" if step.how == "failed" else _OUTCOMES.get(step.how, "compiled")] += 1
+            counts[OUTCOMES[step.how]] += 1
     outcomes = ", ".join(f"{count} {how}" for how, count in sorted((+counts).items()))
     is_idle = all(step.kind == "dependency" for step in history.steps)
     say(f"objects: {outcomes}{'; no work to do' if is_idle else ''}")

@@ -7,7 +7,7 @@ import os
 from .. import files
 from ..cache.store import sealed, unsealed
 from ..launcher.job import Workplace
-from ..launcher.settings import Settings
+from ..launcher.settings import NESTED, Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,4 +44,4 @@ class Steps:
 
     def workplace(self, environment: dict[str, str]) -> Workplace:
         settings, _ = Settings.read(self.options, environment)
-        return Workplace(settings, self.root, {**environment, **settings.variables})
+        return Workplace(settings, self.root, {**environment, **settings.variables, NESTED: "1"})

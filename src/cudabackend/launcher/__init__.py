@@ -16,7 +16,7 @@ from .compiling import Compilation
 from .events import Events
 from .job import Job, Result, Workplace
 from .runner import Runner
-from .settings import USAGE, Settings
+from .settings import NESTED, USAGE, Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,12 +46,15 @@ def main() -> int:
 
 def _launch(settings: Settings, command: list[str]) -> int:
     started = time.time()
-    environment = {**os.environ, **settings.variables}
-    workplace = Workplace(settings, os.getcwd(), environment)
+    command = list(map(settings.without_stand_ins, command))
+    os.environ.update(settings.variables)
+    os.environ["PATH"] = settings.without_stand_ins(os.environ.get("PATH", os.defpath))
+    if NESTED in os.environ:  # an inner launcher could wait for memory that the outer one holds
+        system.become(command)
+    workplace = Workplace(settings, os.getcwd(), {**os.environ, NESTED: "1"})
     try:
         invocation = read_invocation(command, workplace.prober, settings.verbatim)
     except NotACompile:
-        os.environ.update(settings.variables)
         system.become([*settings.launcher, *command])
     events = Events(settings.events, invocation.output)
     events.note(started=started, source=invocation.source)

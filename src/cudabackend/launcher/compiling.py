@@ -49,6 +49,8 @@ class Compilation:
             result.why_not_cached = "the compiler did not list what it read"
         elif fingerprint.blind_spot:
             result.why_not_cached = fingerprint.blind_spot
+        elif fingerprint.has_precompiled and not result.is_from_text:
+            result.why_not_cached = "a precompiled header may be used"
         else:
             fingerprint.present += job.toolchain.programs
             if not snapshot.still_holds(workplace.inputs, fingerprint):
@@ -143,6 +145,7 @@ class Compilation:
                 if is_whole_story:
                     job.put(key, said, [target], is_object=True)
                 result = Result(messages + said, inputs, "trimmed" if tripwire else "compiled")
+        result.is_from_text = True
         # What the preprocessor said is not in that entry.
         result.key = "" if any(data for _, data in messages) else key
         return result

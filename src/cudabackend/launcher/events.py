@@ -9,6 +9,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# How a compile can end, and the words for it.
+OUTCOMES = {
+    "trimmed": "compiled with trimmed headers",
+    "cached": "from the cache",
+    "compiled": "compiled",
+    "full headers": "compiled after trimming failed",
+    "failed": "failed",
+    "stopped": "stopped",
+}
+
 
 class Events:
     """Steps append at the same time, so each note is a single write. With no path, nothing is."""

@@ -51,6 +51,7 @@ class Result:
         self.inputs = inputs
         self.outcome: dict[str, object] = {"how": how}  # cached, trimmed, compiled or full headers
         self.key = ""  # where the cache has the object already
+        self.is_from_text = False  # that is, preprocessed in a step of its own
         self.why_not_cached = ""
 
 

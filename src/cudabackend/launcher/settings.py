@@ -19,9 +19,10 @@ Each option is also a variable, such as CUDABACKEND_CACHE_DIR:
   --memory=8G    --jobs=N            --launcher=PROGRAM"""
 DEFAULT_CACHE_SIZE = 5 * 2**30
 _SWITCHES = ("cache", "trim-headers", "trim-always")
-_NUMBERS = {"cache-size": "size", "memory": "size", "jobs": "count"}
+_NUMBERS = {"cache-size": "size", "memory": "size", "jobs": "count", "cores": "count"}
 _TEXTS = ("cache-dir", "launcher", "library-dirs", "events", "run-dir")
-_OPTIONS_ONLY = ("directory", "scratch", "set", "verbatim", "record", "private-cache", "remote")
+_OPTIONS_ONLY = "directory scratch set verbatim record private-cache remote from to".split()
+NESTED = "CUDABACKEND_IN_LAUNCHER"  # set for the programs that a launcher starts
 
 
 class Settings:
@@ -36,7 +37,7 @@ class Settings:
         self.cache_size = _number("cache-size", text("cache-size")) or DEFAULT_CACHE_SIZE
         self.trim_headers = _switch("trim-headers", text("trim-headers") or "true")
         self.memory = _number("memory", text("memory"))
-        self.jobs = _number("jobs", text("jobs"))
+        self.jobs = _number("jobs", text("jobs")) or _number("cores", text("cores"))
         self.launcher = _words(text("launcher"))
         self.trim_always = bool(text("trim-always"))  # even where it cannot gain
         self.library_dirs = [*filter(None, text("library-dirs").split(os.pathsep))]
@@ -46,9 +47,16 @@ class Settings:
         self.scratch = text("scratch")  # for temporary files
         self.private_cache = text("private-cache")  # takes the place of one that is off
         self.variables = dict(one.split("=", 1) for one in given.get("set", ()))
+        self.replacements = [*zip(given.get("from", ()), given.get("to", ()), strict=True)]
         self.is_remote = bool(text("remote"))  # `launcher` compiles on other machines
         self.verbatim = bool(text("verbatim"))  # see NvccInvocation
         self.record = bool(text("record"))  # leave beside the object what it was made from
+
+    def without_stand_ins(self, text: str) -> str:
+        """With the real paths in place of those that `cudabackend run` has shown to a build."""
+        for old, new in self.replacements:
+            text = text.replace(old, new)
+        return text
 
     @classmethod
     def read(
@@ -90,7 +98,9 @@ def _switch(name: str, text: str) -> bool:
 
 
 def _number(name: str, text: str) -> int:
-    is_plain = text.isascii() and text.isdigit() and (name == "jobs" or len(text) > 4)  # or no unit
+    is_plain = (
+        text.isascii() and text.isdigit() and (_NUMBERS[name] == "count" or len(text) > 4)
+    )  # or no unit
     return int(text or 0) if is_plain or not text else _parsed(name, _NUMBERS[name], text)
 
 

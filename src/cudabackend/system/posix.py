@@ -144,6 +144,63 @@ def write_script(path: str, command: Sequence[str]) -> list[str]:
     return ["/bin/sh", path]  # the folder may be mounted so that nothing in it can be started
 
 
+def write_stand_in(path: str, launcher: Sequence[str], program: str = "") -> None:
+    """Writes a program that runs another through the launcher; or directly, once that is gone."""
+    exists = " && ".join(f"[ -e {quoted([w])} ]" for w in launcher if os.path.isabs(w))
+    words = f'{quoted([program]) if program else ""} "$@"'
+    text = f"#!/bin/sh\n{exists} && exec {quoted(launcher)} {words}\nexec {words}\n"
+    if files.read(path) != os.fsencode(text):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with files.replacing(path) as temporary, open(temporary, "wb") as file:
+            file.write(os.fsencode(text))
+            os.chmod(temporary, 0o755)
+
+
+def words_of(line: str, environment: Mapping[str, str], cwd: str) -> list[str]:
+    """The command that ninja's shell would make of a line."""
+    printed = bytearray()
+    script = ["/bin/sh", "-c", f"printf '%s\\0' {line}"]
+    run(script, environment, cwd, lambda stream, data: printed.extend(data * (stream == 1)))
+    return os.fsdecode(bytes(printed)).split("\0")[:-1]
+
+
+def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """With this process's streams, passing on its signals. Returns a status as a shell would."""
+    import signal
+    import subprocess
+
+    process = subprocess.Popen(command, env=environment, close_fds=False)
+
+    def pass_on(number: int, _: object) -> None:
+        # Ctrl-C on a terminal has reached the program already.
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _has_the_terminal():
+            process.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, pass_on)
+    status = process.wait()
+    return status if status >= 0 else 128 - status
+
+
+def _has_the_terminal() -> bool:
+    try:
+        with open(os.ctermid(), "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def is_loaded(library: str) -> bool:
+    """Whether this process has a library under that path, even if the file has been replaced."""
+    import ctypes
+
+    try:
+        ctypes.CDLL(library, os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
+
+
 def descendants(pid: int) -> list[int]:
     try:
         threads = os.listdir(f"/proc/{pid}/task")

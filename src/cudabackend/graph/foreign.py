@@ -1,0 +1,59 @@
+"""Commands that another builder has written, as steps of our graph. Their flags stay as given."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import system
+from ..cache.store import Store
+from ..compilers.invocation import NotACompile, Prober, read_invocation
+from ..launcher.settings import Settings
+from ..messages import BuildError
+from ..plan.steps import Compile
+from ..system.programs import ask
+from .run import Engine, find_ninja
+
+_OTHER_CACHES = ("ccache", "sccache")  # torch puts these first wherever it finds them
+
+
+@dataclass(frozen=True)
+class GivenCompile(Compile):
+    @property
+    def command(self) -> list[str]:
+        return [*self.compiler, *self.flags]
+
+
+def as_compile(command: Sequence[str], root: Path) -> GivenCompile | None:
+    """None if it is anything else, such as a link."""
+    program, *words = command[os.path.basename(command[0]) in _OTHER_CACHES :]
+    try:
+        found = read_invocation([program, *words], Prober(str(root), {}, Store(os.devnull)), False)
+    except NotACompile:
+        return None
+    output = Path(os.path.abspath(root / found.output))
+    return GivenCompile(found.language, found.source, output, (program,), tuple(words), trim=True)
+
+
+def commands_in(ninja_file: Path, root: Path, environment: Mapping[str, str]) -> list[list[str]]:
+    """As ninja and its shell would run them in `root`."""
+    listing = [find_ninja(environment), "-f", str(ninja_file), "-t", "compdb"]
+    worked, said = ask(listing, environment, str(root))
+    if not worked:
+        raise BuildError(said)
+    lines = filter(None, (edge["command"] for edge in json.loads(said[said.index("[") :])))
+    return [system.words_of(line, environment, str(root)) for line in lines]
+
+
+def engine_in(root: Path, folder: Path, environment: Mapping[str, str], jobs: int = 0) -> Engine:
+    """The launcher takes its other settings from the environment by itself."""
+    try:
+        settings, _ = Settings.read([], environment)
+    except ValueError as error:
+        raise BuildError(str(error)) from None
+    usual = environment.get("MAX_JOBS", "")
+    jobs = settings.jobs or (int(usual) if usual.isdigit() else 0) or jobs
+    return Engine(root, folder, environment, jobs or system.usable_cores())
