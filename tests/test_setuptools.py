@@ -49,7 +49,7 @@ def build(folder, command="BuildExtension", more="", builder="cudabackend.setupt
 
 
 def test_one_graph_with_a_device_link_gives_torchs_code(tmp_path):
-    more = 'CUDAExtension("three", ["k.cu", "f.cu"], dlink=True, extra_compile_args={"nvcc": ["-rdc=true"]})'
+    more = 'CUDAExtension("three", ["k.cu", "f.cu"], extra_compile_args={"nvcc": ["-rdc=true"], "nvcc_dlink": ["-dlink"]})'
     kernels = []
     for builder in ("torch.utils.cpp_extension", "cudabackend.setuptools"):
         folder = tmp_path / builder

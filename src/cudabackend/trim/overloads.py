@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
+from functools import cache
 from typing import NamedTuple
 
 from . import heads
@@ -36,11 +37,13 @@ class ClassType(NamedTuple):
 
 class Overloads:
     def __init__(self, unit: Unit, symbols: Symbols) -> None:
-        self._unit = unit
         self._code = unit.source.code
         self._symbols = symbols
         self._project_names = {declaration.head.name for declaration in unit.project}
+        # Hundreds of operators ask about the same few classes.
+        self._members = cache(lambda owner: list(unit.members(owner)))
         self._sources: dict[Declaration, list[Hashable] | None] = {}
+        self._shells: dict[Declaration, list[str] | None] = {}
 
     def required_types(
         self, declaration: Declaration, by_parameters: bool
@@ -89,6 +92,11 @@ class Overloads:
 
         Overload resolution sees no more of a class that nothing else uses.
         """
+        if owner not in self._shells:
+            self._shells[owner] = self._find_shell_parameters(owner)
+        return self._shells[owner]
+
+    def _find_shell_parameters(self, owner: Declaration) -> list[str] | None:
         head = owner.head
         own_names = self._names_inside(owner) if head.kind == CLASS else None
         if own_names is None or head.qualifier:
@@ -96,7 +104,7 @@ class Overloads:
         if any(_VIRTUAL.search(self._code, d.start, d.end) for d in self._with_bases(owner) or ()):
             return None  # it may be abstract
         parameters = []
-        for member in self._unit.members(owner):
+        for member in self._members(owner):
             text = self._code[member.start : member.body or member.end]
             is_usable = member.is_public and "delete" not in text and not member.head.is_template
             if member.head.name == f"~{head.name}" and not is_usable:
@@ -128,7 +136,7 @@ class Overloads:
         classes = None if is_generic else self._with_bases(owner)
         if classes is None:
             return None
-        return {m.head.name for one in classes for m in self._unit.members(one)} - {owner.head.name}
+        return {m.head.name for one in classes for m in self._members(one)} - {owner.head.name}
 
     def _in_arguments(self, text: str, scope: Scope, variables: set[str]) -> Required:
         patterns = heads.patterns(text) if text else ()
@@ -181,7 +189,7 @@ class Overloads:
         defined = [d for d in owner.definitions if d.body] if owner else []
         if not owner or len(defined) != 1 or defined[0].head.kind != CLASS:
             return None
-        found = [member for member in self._unit.members(defined[0]) if member.head.name == name]
+        found = [member for member in self._members(defined[0]) if member.head.name == name]
         is_defined = any(member.body for member in found)
         is_sure = is_defined and all(member.head.kind in (CLASS, ENUM) for member in found)
         return ClassType(owner.required, found) if is_sure else None
@@ -201,7 +209,7 @@ class Overloads:
     def _constructed_from(self, owner: Declaration) -> list[Hashable] | None:
         name, scope = owner.head.name, owner.namespace.visible()
         sources: list[Hashable] = []
-        for member in self._unit.members(owner):
+        for member in self._members(owner):
             text = self._code[member.start : member.body or member.end]
             if (first := _converted_parameter(member, text, name)) is None:
                 continue
