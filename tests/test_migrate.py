@@ -11,8 +11,10 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import CHECKOUT, KERNEL, Project, run, script, write
+from support import CHECKOUT, KERNEL, Project, run, script, wait_for, write
 
+from cudabackend import files
+from cudabackend.compilers import comparable
 from cudabackend.config.project import tomllib
 from cudabackend.dist.patterns import Patterns
 from cudabackend.migrate.patterns import ignore_patterns
@@ -37,16 +39,25 @@ def migrate(project, *flags, status=0, **variables):
 
 
 class Migrated:
-    def __init__(self, project, **variables):
-        answer = json.loads(migrate(project, "--write", "--json", **variables).stdout)
-        self.document = tomllib.loads(answer["pyproject"])
+    def __init__(self, project, *words, status=0, **variables):
+        result = migrate(project, "--write", "--json", *words, status=status, **variables)
+        answer = json.loads(result.stdout)
+        self.text = answer["pyproject"]
+        self.document = tomllib.loads(self.text)
         self.table = self.document["tool"]["cudabackend"]
         self.extensions = self.table.get("extensions", {})
-        self.notes = answer["notes"]
+        self.notes = "\n".join(note["message"] for note in answer["notes"])
+        self.differences = answer["differences"]
 
-    def place_of(self, words):
-        (note,) = [note for note in self.notes if words in note["message"]]
-        return note["file"], *note["lines"]
+    def lists(self, *words):
+        """Whether the differences are those with these words, and no others."""
+        found = [[line for line in self.differences if one in line] for one in words]
+        assert all(found) and sum(map(len, found)) == len(self.differences), self.differences
+        return True
+
+
+def built(project, settings=None, **variables):
+    return [library.name for library in project.plan(settings, **variables).libraries]
 
 
 def snapshot(project):
@@ -129,18 +140,20 @@ def test_the_example_in_the_docs(legacy):
     project.write("myops/__init__.py", '__version__ = "0.3.0"\n')
     result = migrate(project, "--write")
     assert result.stdout == expected
-    assert notes in result.stderr and 'check-module = "myops._check"' in result.stderr
+    assert notes in result.stderr
     assert len(project.plan().compiles) == 3
     assert [step.source for step in project.plan({"gpu": "none"}).compiles] == ["csrc/ops.cpp"]
 
 
+@pytest.mark.slow
 def test_torch_extensions_with_no_gpu_and_no_nvcc(legacy, tmp_path):
     project = legacy(
         """
         from torch.utils.cpp_extension import include_paths
         shared = dict(include_dirs=[os.path.abspath("csrc"), *include_paths()], libraries=["m"])
         host = ["-O3", "-std=c++20", "-fopenmp", "-D_GLIBCXX_USE_CXX11_ABI=1", "-Wno-sign-compare"]
-        modules = [CppExtension("ops._cpu", ["csrc/a.cpp", "csrc/c.c"], extra_compile_args=host, **shared)]
+        shared = lambda keys=shared: {name: list(value) for name, value in keys.items()}
+        modules = [CppExtension("ops._cpu", ["csrc/a.cpp", "csrc/c.c"], extra_compile_args=host, **shared())]
         if torch.cuda.is_available() and torch.cuda.get_device_capability() >= (7, 0):
             assert b"release" in subprocess.check_output([CUDA_HOME + "/bin/nvcc", "-V"])
             half = "HALF_OPERATORS HALF_CONVERSIONS HALF2_OPERATORS BFLOAT16_CONVERSIONS BFLOAT162_OPERATORS"
@@ -149,11 +162,11 @@ def test_torch_extensions_with_no_gpu_and_no_nvcc(legacy, tmp_path):
             for name, arch in (("any", "80"), ("hopper", "90a")):
                 flags = {"cxx": host, "nvcc": nvcc + ["-gencode", f"arch=compute_{arch},code=sm_{arch}"]}
                 modules.append(CUDAExtension(f"ops._{name}", [f"csrc/{name}.cu", "csrc/a.cpp"],
-                                             extra_compile_args=flags, dlink=name == "any", **shared))
-            modules.append(CUDAExtension("ops._stable", ["csrc/b.cpp"], py_limited_api=True, **shared,
+                                             extra_compile_args=flags, dlink=name == "any", **shared()))
+            modules.append(CUDAExtension("ops._stable", ["csrc/b.cpp"], py_limited_api=True, **shared(),
                 extra_compile_args=[*host, "-DPy_LIMITED_API=0x030A0000", "-DTORCH_TARGET_VERSION=0x020a000000000000"]))
         else:
-            modules.append(CppExtension("ops._fallback", ["csrc/b.cpp"], extra_compile_args=host, **shared))
+            modules.append(CppExtension("ops._fallback", ["csrc/b.cpp"], extra_compile_args=host, **shared()))
         setup(name="ops", version="1", ext_modules=modules,
               cmdclass={"build_ext": BuildExtension.with_options(no_python_abi_suffix=True)})
         """,
@@ -161,93 +174,274 @@ def test_torch_extensions_with_no_gpu_and_no_nvcc(legacy, tmp_path):
         imports=TORCH_IMPORTS,
     )
     result = Migrated(project, CUDA_HOME=tmp_path / "no-toolkit")
-    assert {key: value for key, value in result.table.items() if key != "extensions"} == {
-        "include-dirs": ["csrc"],
-        "cxx-standard": 20,
-        "openmp": True,
-        "half-operators": True,
-        "cxx-flags": ["-Wno-sign-compare"],
-        "nvcc-flags": ["-Xptxas=-O3"],
-        "libraries": ["m"],
-    }
-    assert all(keys.pop("suffix") == ".so" for keys in result.extensions.values())
-    assert result.extensions == {
-        "ops._cpu": {
-            "sources": ["csrc/c.c", "csrc/a.cpp"],
-            "overrides": [{"files": "*.c", "language": "c++"}],
-        },
-        "ops._any": {"when": "gpu", "sources": ["csrc/a.cpp", "csrc/any.cu"], "rdc": True},
-        "ops._hopper": {
-            "when": "gpu",
-            "sources": ["csrc/a.cpp", "csrc/hopper.cu"],
-            "archs": ["9.0a"],
-        },
-        "ops._stable": {
-            "when": "gpu",
-            "sources": ["csrc/b.cpp"],
-            "python-abi": "3.10",
-            "torch-abi": "2.10",
-            "gpu": True,
-        },
-        "ops._fallback": {"when": "not gpu", "sources": ["csrc/b.cpp"]},
-    }
-    assert result.place_of("-C cuda-archs=8.0") == ("setup.py", 16)
-    assert result.place_of("kind of GPU") == ("setup.py", 9)
-    assert len(project.plan().libraries) == 4
+    assert result.table["include-dirs"] == ["csrc"] and result.table["cxx-standard"] == 20
+    assert result.table["half-operators"] and result.table["nvcc-flags"] == ["-Xptxas=-O3"]
+    assert all(keys["suffix"] == ".so" for keys in result.extensions.values())
+    cpu, hopper, stable = (result.extensions[f"ops._{n}"] for n in ("cpu", "hopper", "stable"))
+    assert cpu["overrides"] == [{"files": ["csrc/c.c"], "language": "c++"}]
+    assert hopper["archs"] == ["9.0a"]
+    assert (stable["python-abi"], stable["torch-abi"], stable["gpu"]) == ("3.10", "2.10", True)
+    assert built(project) == ["ops._any", "ops._cpu", "ops._hopper", "ops._stable"]
+    assert built(project, {"gpu": "none"}) == ["ops._cpu", "ops._fallback"]
 
 
-@pytest.fixture
-def light_torch(tmp_path):
-    """Variables for a torch with no CUDA, which imports at once."""
-    site = tmp_path / "site"
-    write(site / "torch/version.py", "__version__, cuda, hip = '2.13.0+cpu', None, None\n")
-    write(site / "torch/__init__.py", "from . import version, cuda, backends\n")
-    write(site / "torch/cuda.py", "def is_available(): return False\n")
-    write(site / "torch/backends.py", "from . import cuda\n")
-    write(site / "torch/utils/cpp_extension.py", "CUDA_HOME = BuildExtension = None\n")
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.getenv("PYTHONPATH")]))}
-
-
-@pytest.mark.parametrize("source_for_rocm", ["k.cu", "other.cu"])
-def test_what_rocm_adds(legacy, light_torch, source_for_rocm):
+@pytest.mark.slow
+def test_what_rocm_and_versions_change(legacy):
     project = legacy(
-        f"""
-        source, flags, macros = "k.cu", ["--use_fast_math"], [("BOTH", None)]
+        """
+        source, flags, macros = "k.cu", ["--use_fast_math"], [("MINOR", torch.__version__.split(".")[1])]
         if torch.version.hip:
             assert b"HIP version" in subprocess.check_output(["hipcc", "--version"])
-            source, flags = {source_for_rocm!r}, ["--offload-arch=gfx90a", "-U__HIP_NO_HALF_CONVERSIONS__"]
-            macros += [("USE_ROCM", None), ("WAVE", 64)]
-        extension = CUDAExtension("k", [source], define_macros=macros, extra_compile_args={{"nvcc": flags}})
-        setup(name="k", version="1", ext_modules=[extension])
+            source, flags = "other.cu", ["--offload-arch=gfx90a", "-ffast-math"]
+            macros += [("WAVE", 64)]
+        elif int(torch.version.cuda.split(".")[0]) >= 13:
+            flags += ["-DHAVE_CUDA13"]
+        extension = CUDAExtension("k", [source], define_macros=macros, extra_compile_args={"nvcc": flags})
+        setup(name="k", version="1", ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
         """,
         "k.cu",
         "other.cu",
         imports=TORCH_IMPORTS,
     )
-    result = Migrated(project, **light_torch)
-    assert result.extensions["k"] == {
-        "sources": ["k.cu"],
-        "defines": ["BOTH"],
+    keys = Migrated(project).extensions["k"]
+    assert keys.pop("overrides") == [
+        {"when": "cuda", "sources": ["k.cu"]},
+        {"when": "rocm", "sources": ["other.cu"], "defines": ["WAVE=64"]},
+        {"when": "cuda >= '13.0'", "defines": ["HAVE_CUDA13"]},
+    ]
+    assert keys == {
+        "defines": ["MINOR={torch.minor}"],
         "nvcc-flags": ["--use_fast_math"],
-        "hipcc-flags": ["-U__HIP_NO_HALF_CONVERSIONS__"],
-        "overrides": [{"when": "rocm", "defines": ["WAVE=64"]}],
+        "hipcc-flags": ["-ffast-math"],
     }
-    assert [note["lines"] for note in result.notes] == ([] if source_for_rocm == "k.cu" else [[6]])
 
 
-def test_a_cpu_torch_passes_for_one_with_cuda(legacy, light_torch):
+def test_architectures_of_a_replaced_builder_and_a_load(legacy):
     project = legacy(
         """
-        assert torch.version.cuda and CUDA_HOME and torch.cuda.is_available(), "CUDA is required"
-        setup(name="ops", version="1", ext_modules=[CUDAExtension("ops_cuda", ["k.cu"])])
+        import torch.utils.cpp_extension as builder
+        write = builder._write_ninja_file
+        def write_and_edit(path, **keys):
+            write(path=path, **keys)
+            text = re.sub(r"(build .*_sm80.cu)\\n", r"\\1\\n  cuda_post_cflags = OLD\\n", open(path).read())
+            flags = " ".join(keys["cuda_post_cflags"])
+            open(path, "w").write(text.replace("OLD", flags.replace("90a", "80")))
+        builder._write_ninja_file = write_and_edit
+        assert builder.load_inline("probe", "int v();", functions=["v"]).v() >= (2, 1)
+        hopper = {"nvcc": ["-gencode", "arch=compute_90a,code=sm_90a"]}
+        setup(name="k", version="1", cmdclass={"build_ext": BuildExtension}, ext_modules=[
+            CUDAExtension("own", ["a_sm80.cu", "b_sm80.cu", "a_sm90.cu"], extra_compile_args=hopper),
+            CUDAExtension("any", ["any.cu"])])
         """,
-        "k.cu",
+        *"a_sm80.cu b_sm80.cu a_sm90.cu any.cu".split(),
+        imports=f"import re\n{TORCH_IMPORTS}",
+    )
+    result = Migrated(project)
+    assert result.extensions["any"] == {"sources": ["any.cu"]}
+    assert result.extensions["own"]["overrides"] == [
+        {"files": ["*_sm80.cu"], "archs": ["8.0"]},
+        {"files": ["./a_sm90.cu"], "archs": ["9.0a"]},
+    ]
+    assert "replaces _write_ninja_file" in result.notes and "load()" in result.notes
+
+
+@pytest.mark.slow
+def test_architectures_that_setup_py_narrows_or_defaults_to(legacy):
+    project = legacy(
+        """
+        asked = os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.0;9.0").split(";")
+        known = {"8.9": "89", "9.0": "90a"}
+        flags = [f"-gencode=arch=compute_{known[a[:3]]},code={kind}_{known[a[:3]]}"
+                 for a in asked if a[:3] in known for kind in ("sm", "compute")[: 1 + ("PTX" in a)]]
+        modules = [CUDAExtension("a", ["a.cu"]), CUDAExtension("b", ["b.cu"])]
+        modules += [CUDAExtension("fp8", ["fp8.cu"], extra_compile_args={"nvcc": flags})] * bool(flags)
+        setup(name="k", version="1", cmdclass={"build_ext": BuildExtension}, ext_modules=modules)
+        """,
+        *"a.cu b.cu fp8.cu".split(),
         imports=TORCH_IMPORTS,
     )
-    result = Migrated(project, **light_torch)
-    assert result.table == {"extensions": {"ops_cuda": {"sources": ["k.cu"]}}}
+    result = Migrated(project)
+    assert result.table["cuda-archs"] == ["8.0", "9.0"]
+    assert result.extensions["fp8"]["only-archs"] == ["8.9", "9.0a"]
+    assert built(project, {"cuda-archs": "7.5 8.6"}) == ["a", "b"]
+    assert "-gencode=arch=compute_90a,code=sm_90a" in project.command(
+        "fp8.cu", {"cuda-archs": "9.0"}
+    )
 
 
+def test_a_default_list_serves_a_toolkit_that_lacks_some_of_it(cuda):
+    text = (cuda / "pyproject.toml").read_text()
+    cuda.write(
+        "pyproject.toml",
+        text.replace("[tool.cudabackend]", "[tool.cudabackend]\ncuda-archs = '3.5 8.0f 9.0'"),
+    )
+    assert cuda.plan(TORCH_CUDA_ARCH_LIST="", CUDABACKEND_CUDA_ARCHS="").archs == ["8.0", "9.0"]
+
+
+def test_switches_become_options(legacy):
+    project = legacy(
+        """
+        modules, macros = [], [("BITS", os.getenv("BITS", "32"))]
+        if os.environ.get("FAST", "FALSE") == "TRUE":
+            modules += [Extension("fast", ["a.c"], define_macros=macros)]
+            if os.getenv("FASTER"):
+                macros += [("FASTER", None)]
+        if os.getenv("MODE", "auto").lower() in ("tiny",) or "--tiny" in sys.argv:
+            modules += [Extension("tiny", ["a.c"], optional=True)]
+        if int(os.getenv("WITH_BASE", 1)) and "--fixed" in sys.argv:
+            modules += [Extension("base", ["a.c"])]
+        os.getenv("IDLE"), dict(os.environ)
+        sys.argv = [word for word in sys.argv if word not in ("--tiny", "--fixed")]
+        setup(name="s", version="1", ext_modules=modules)
+        """,
+        "a.c",
+    )
+    result = Migrated(project, "--", "--fixed", FAST="TRUE")
+    assert result.table["options"] == {
+        "bits": {"default": "32", "env": "BITS"},
+        "fast": {"default": False, "env": "FAST"},
+        "faster": {"default": False, "env": "FASTER"},
+        "mode": {"default": "auto", "env": "MODE"},
+        "with-base": {"default": True, "env": "WITH_BASE"},
+    }
+    assert result.extensions["tiny"]["optional"] and "no option stands for IDLE:" in result.notes
+    assert built(project) == ["base"]
+    assert built(project, FAST="TRUE", MODE="tiny", WITH_BASE="0") == ["fast", "tiny"]
+    (step,) = project.plan(FAST="1", FASTER="1", BITS="64", WITH_BASE="0").compiles
+    assert {"-DBITS=64", "-DFASTER"} <= set(step.flags)
+
+
+def test_a_switch_of_the_command_line_and_a_survived_failure(legacy):
+    project = legacy(
+        """
+        if wanted := "--speedups" in sys.argv:
+            sys.argv.remove("--speedups")
+        try:
+            setup(name="s", version="1", ext_modules=[Extension("s", ["a.c"])] * wanted)
+        except SystemExit:
+            setup(name="s", version="1")
+        """,
+        "a.c",
+    )
+    result = Migrated(project)
+    assert result.table["options"] == {"speedups": {"default": False}}
+    assert result.extensions == {
+        "s": {"when": "options.speedups", "optional": True, "sources": ["a.c"]}
+    }
+
+
+def test_windows_branches(legacy):
+    project = legacy(
+        """
+        from setuptools.command.build_ext import build_ext
+        class Mine(build_ext):
+            def build_extensions(self):
+                is_msvc = self.compiler.compiler_type == "msvc"
+                flags = ["/W3", "/std:c++20", "/openmp"] if is_msvc else ["-Wextra", "-std=c++20", "-fopenmp"]
+                self.extensions[0].extra_compile_args += flags
+                super().build_extensions()
+        keys = {"libraries": ["m"], "extra_link_args": ["-s"]}
+        if os.name == "nt":
+            keys = {"define_macros": [("NOMINMAX", None)]}
+        sources = ["a.cpp", "win.cpp" if sys.platform == "win32" else "posix.cpp"]
+        setup(name="w", version="1", ext_modules=[Extension("w", sources, **keys)], cmdclass={"build_ext": Mine})
+        """,
+        *"a.cpp win.cpp posix.cpp".split(),
+    )
+    assert Migrated(project).extensions["w"] == {
+        "sources": ["a.cpp"],
+        "cxx-standard": 20,
+        "openmp": True,
+        "cxx-flags": ["-Wextra"],
+        "msvc-flags": ["/W3"],
+        "link-flags": ["-s"],
+        "msvc-link-flags": [],
+        "overrides": [
+            {"when": "platform != 'win32'", "sources": ["posix.cpp"], "libraries": ["m"]},
+            {"when": "platform == 'win32'", "sources": ["win.cpp"], "defines": ["NOMINMAX"]},
+        ],
+    }
+
+
+def test_check_lists_what_an_edit_changed(legacy):
+    project = legacy(
+        """
+        more = [Extension("more", ["b.c"])] if os.getenv("MORE") == "1" else []
+        setup(name="pkg", version="1", packages=["pkg"], install_requires=["x>1"], ext_modules=[
+            Extension("pkg._C", ["a.c", "b.c"], define_macros=[("A", "2")], libraries=["m"],
+                      include_dirs=["one", "two"], extra_compile_args=["-O2"]), *more])
+        """,
+        *"a.c b.c one/x.h two/x.h pkg/__init__.py pkg/notes.txt".split(),
+    )
+    assert "run migrate --write first" in migrate(project, "--check", status=1).stderr
+    text = Migrated(project).text
+    assert "no difference" in migrate(project, "--check").stderr
+    for old, new in {
+        '"*.c"': '"a.c"',
+        "A=2": "A=3",
+        '"-O2"': '"-O2", "-O1"',
+        'libraries = ["m"]': "",
+        '"one", "two"': '"two", "one"',
+        "x>1": "x>2",
+        'env = "MORE"': 'env = "OTHER"',
+        "wheel.exclude": "wheel.include",
+    }.items():
+        assert old in text
+        text = text.replace(old, new)
+    project.write("pyproject.toml", text)
+    before = snapshot(project)
+    answer = json.loads(migrate(project, "--check", "--json", status=1).stdout)
+    assert snapshot(project) == before
+    assert answer["differences"] == [
+        "pkg._C: only setup.py has libraries m",
+        "pkg._C: only setup.py has flags -O2: a.c",
+        "pkg._C: only setup.py has defines A=2: a.c",
+        "pkg._C: only we have flags -O1: a.c",
+        "pkg._C: only we have defines A=3: a.c",
+        "pkg._C: only setup.py searches one before two: a.c",
+        "pkg._C: only setup.py compiles: b.c",
+        "only our wheel holds: pkg/notes.txt",
+        "in project.dependencies, only setup.py has: x>1",
+        "in project.dependencies, only we have: x>2",
+        "only setup.py builds the extension more (with MORE=1)",
+    ]
+
+
+def test_check_where_pyproject_always_had_the_metadata(legacy):
+    project = legacy("setup(ext_modules=[Extension('a', ['a.c'])])", "a.c", "pkg/__init__.py")
+    project.write(
+        "pyproject.toml", '[project]\nname = "pkg"\nversion = "2"\ndependencies = ["x"]\n'
+    )
+    Migrated(project)
+    assert "no difference" in migrate(project, "--check").stderr
+
+
+def test_files_that_setup_py_links_copies_and_writes(legacy):
+    project = legacy(
+        """
+        import shutil
+        os.symlink(os.path.abspath("configs"), "pkg/configs")
+        shutil.copytree("third/include/cute", "pkg/include/cute")
+        os.system("cp table.txt pkg/table.txt")
+        version = open("VERSION").read().strip()
+        open("pkg/version.py", "w").write(f"v = '{version}'  # {{a.b}}")
+        setup(name="pkg", version=version, packages=["pkg"], package_data={"pkg": ["configs/*.yaml", "include/*/*", "*.txt"]})
+        """,
+        *"pkg/__init__.py configs/a.yaml configs/README third/include/cute/a.h build/lib/pkg/stale.py".split(),
+    )
+    project.write("VERSION", "1.5")
+    project.write("table.txt", "numbers")
+    Migrated(project)
+    project.write("VERSION", "1.6")
+    wheel = project.build()
+    assert sorted(name for name in wheel.names if ".dist-info" not in name) == [
+        f"pkg/{name}"
+        for name in "__init__.py configs/a.yaml include/cute/a.h table.txt version.py".split()
+    ]
+    assert wheel.read("version.py") == "v = '1.6'  # {a.b}"
+
+
+@pytest.mark.slow
 def test_paddle_ops(legacy):
     project = legacy(
         """
@@ -269,7 +463,6 @@ def test_paddle_ops(legacy):
         "overrides": [{"when": "gpu", "sources": ["relu.cu"]}],
     }
     assert result.table == {"framework": "paddle", "extensions": {"relu_ops": extension}}
-    assert not result.notes
     assert [library.wheel_path for library in project.plan().libraries] == ["relu_ops_pd_.so"]
 
 
@@ -285,28 +478,36 @@ def test_other_tests_for_cuda(legacy, test):
     project = legacy(
         f"""
         import shutil
-        flags = {{"gcc": ["-Wall"], "nvcc": ["-lineinfo"]}}
-        modules = [Extension("k", ["k.cu"], libraries=["cudart"], extra_compile_args=flags)]
-        setup(name="k", version="1", ext_modules=modules if {test} else [])
+        from setuptools.command.build_ext import build_ext
+        class WithNvcc(build_ext):
+            def build_extension(self, ext):
+                output = self.get_ext_fullpath(ext.name)
+                self.spawn(["nvcc", "-shared", "-lineinfo", *ext.sources, "-o", output, "-lz"])
+        modules = [Extension("k", ["k.cu"])] if {test} else []
+        setup(name="k", version="1", ext_modules=modules, cmdclass={{"build_ext": WithNvcc}})
         """,
         "k.cu",
     )
-    expected = {"when": "gpu", "sources": ["k.cu"], "nvcc-flags": ["-lineinfo"]}
+    expected = {"when": "gpu", "sources": ["k.cu"], "nvcc-flags": ["-lineinfo"], "libraries": ["z"]}
     assert Migrated(project).extensions == {"k": expected}
 
 
 def test_globs_only_where_they_are_exact(legacy):
     deep = ["deep/a.c", "deep/x/b.c", "deep/x/y/c.c"]
     listed = [*deep, "all/a.c", "all/b.c", "some/a.c", "some/b.c", "one/a.c", "odd[1]/a.c"]
+    listed += ["top/a/a.c", "top/b/b.c"]  # beside them, a submodule may be checked out later
     project = legacy(
-        f"setup(name='g', version='1', ext_modules=[Extension('g', {[*listed, 'all/a.h']})])",
+        f"""
+        import glob
+        sources = {listed[3:]} + glob.glob("deep/**/*.c", recursive=True)
+        setup(name='g', version='1', ext_modules=[Extension('g', sources)])
+        """,
         *listed,
-        "all/a.h",
         "all/inner/unused.c",
         "some/unused.c",
     )
     assert Migrated(project).extensions["g"]["sources"] == (
-        "all/*.c deep/**/*.c odd[1]/a.c one/a.c some/a.c some/b.c".split()
+        "all/*.c deep/**/*.c odd[1]/a.c one/a.c some/a.c some/b.c top/a/a.c top/b/b.c".split()
     )
     assert sorted(step.source for step in project.plan().compiles) == sorted(listed)
 
@@ -319,7 +520,7 @@ def test_paths_outside_the_project(legacy, tmp_path):
         here = os.path.dirname(os.path.abspath(__file__))
         setup(name="p", version="1", ext_modules=[Extension(
             "p", glob.glob(os.path.dirname(here) + "/shared/*.c"),
-            include_dirs=[numpy.get_include(), sysconfig.get_path("include"), "/opt/vendor/include", "third/lib/include"],
+            include_dirs=[numpy.get_include(), sysconfig.get_path("include"), "/opt/vendor/include", "third/lib/include", sys.prefix + "/x/y"],
             extra_compile_args=["-include", here + "/forced.h"], extra_objects=[here + "/third/libx.a"],
             extra_link_args=["-L" + here + "/third", "-lz"], runtime_library_dirs=["$ORIGIN"])])
         """,
@@ -328,19 +529,19 @@ def test_paths_outside_the_project(legacy, tmp_path):
     project.write(
         ".gitmodules", '[submodule "a"]\n\tpath = third/lib\n[submodule "b"]\n\tpath = web\n'
     )
-    result = Migrated(project)
+    result = Migrated(project, status=1)
+    assert result.lists("/x/y") and sys.prefix not in result.text
     assert result.extensions["p"] == {
+        "submodules": ["third/lib"],
         "sources": ["../shared/common.c"],
         "use": ["numpy"],
         "include-dirs": ["/opt/vendor/include", "third/lib/include"],
         "c-flags": ["-include", "{project.dir}/forced.h"],
         "library-dirs": ["third"],
         "libraries": ["z"],
-        "link-flags": ["third/libx.a", "-Wl,-rpath,$ORIGIN"],
+        "link-flags": ["{project.dir}/third/libx.a", "-Wl,-rpath,$ORIGIN"],
     }
-    assert result.table["submodules"] == ["third/lib"]
     assert result.document["build-system"]["requires"] == ["cudabackend", "numpy"]
-    assert result.place_of("/opt/vendor/include") == ("setup.py", 5)
     assert any(re.fullmatch(r"-I.*numpy.*/include", flag) for flag in project.command("common.c"))
 
 
@@ -445,39 +646,41 @@ def test_keeps_an_existing_file_as_it_was_saved(legacy):
 def test_lists_what_it_cannot_carry_over(legacy):
     project = legacy(
         """
-        from setuptools.command.build_ext import build_ext
-        from helper import flag
-        if flag("FAST") and os.environ["NEVER_READ"]:
+        import time
+        from setuptools.command.sdist import sdist
+        class Mine(sdist):
             pass
-        subprocess.run(["true"], env=dict(os.environ))
+        if os.getenv("WITH_METIS", "0") == "1":
+            import absent
+        open("config.h", "w").write("#define A")
+        open("made.c", "w").write("int made;")
         os.environ["CC"] = "clang"
-        class Mine(build_ext):
-            pass
         setup(
-            name="n", version="1.0+" + "local",
-            cmdclass={"build_ext": Mine},
-            rust_extensions=["x"],
-            ext_modules=[Extension("by_cmake", []), Extension("n", ["n.f90"])],
+            name="n", version="1.0+" + "local", cmdclass={"sdist": Mine},
+            install_requires=["extra"] * (os.getenv("EXTRA") == "1"),
+            ext_modules=[Extension("n", ["a.c", "made.c"], define_macros=[("AT", time.time_ns())])],
         )
-        """
+        """,
+        "a.c",
     )
-    project.write(
-        "helper.py", "import os\nos.getenv('OWN')\ndef flag(name): return os.getenv(name)\n"
+    result = Migrated(project, status=1)
+    assert result.lists(
+        "AT differs each time",
+        "no option stands for WITH_METIS=1, with which setup.py:8 stops",
+        "only setup.py has compiler clang",
+        "only setup.py compiles: the generated made.c",
+        "these headers; a dependency with 'run' can: config.h",
+        "only setup.py has: extra (with EXTRA=1)",
     )
-    project.write("setup.cfg", "[build_ext]\ninplace = 1\nswig_opts = -c++\n")
-    result = Migrated(project)
-    assert result.place_of("swig_opts") == ("setup.cfg",)
-    assert result.place_of("variable FAST") == ("setup.py", 5)
-    assert result.place_of("variable NEVER_READ") == ("setup.py", 5)
-    assert result.place_of("variable OWN") == ("helper.py", 2)
-    assert result.place_of("running `true`") == ("setup.py", 7)
-    assert result.place_of("sets the variable CC") == ("setup.py", 8)
-    assert result.place_of("build_ext command (Mine)") == ("setup.py", 9)
-    assert result.place_of("+local") == ("setup.py", 12)
-    assert result.place_of("rust_extensions") == ("setup.py", 14)
-    assert result.place_of("by_cmake is left out") == ("setup.py", 15)
-    assert result.place_of("n.f90") == ("setup.py", 15)
-    assert len(result.notes) == 11
+    assert "+local is left out" in result.notes and "the command sdist" in result.notes
+    assert (project / "pyproject.toml").read_text() == result.text
+
+
+def test_a_run_that_takes_too_long_is_ended(legacy, tmp_path):
+    project = legacy(f"os.system('echo $$ > {tmp_path}/pid; exec sleep 600')")
+    assert "--timeout" in migrate(project, "--timeout", "2", status=1).stderr
+    pid = (tmp_path / "pid").read_text().strip()
+    wait_for(lambda: files.read(f"/proc/{pid}/cmdline") == b"")
 
 
 def test_setup_py_neither_litters_nor_fetches_nor_builds(legacy, tmp_path):
@@ -495,6 +698,8 @@ def test_setup_py_neither_litters_nor_fetches_nor_builds(legacy, tmp_path):
                 urllib.request.urlopen("http://127.0.0.1:{server.getsockname()[1]}", timeout=1)
             except OSError:
                 pass
+            fetch = "import urllib.request as r; r.urlopen('http://127.0.0.1:{server.getsockname()[1]}', timeout=1)"
+            subprocess.call([sys.executable, "-c", fetch])
             sha = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True)
             setup(name="pkg", version="1", description=sha, packages=["pkg"])
             open("after", "w")
@@ -504,17 +709,30 @@ def test_setup_py_neither_litters_nor_fetches_nor_builds(legacy, tmp_path):
         )
         commit = project.commit()
         before = snapshot(project)
-        result = Migrated(project, PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
+        result = Migrated(project, status=1, PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
     (project / "pyproject.toml").unlink()
+    shutil.rmtree(project / "templates")
     assert snapshot(project) == before
     assert not (tmp_path / "made").exists()
     assert result.document["project"]["description"] == commit
-    assert result.place_of("writes pkg/version.py") == ("setup.py", 4)
-    assert result.place_of("`make all`, which was skipped") == ("setup.py", 6)
-    assert result.place_of("network") == ("setup.py", 10)
+    assert result.lists("setup.py:6: runs `make all`", "git tag added", "setup.py:10: downloads")
+
+
+def test_a_download_of_a_published_wheel_finds_none(legacy):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        project = legacy(
+            f"""
+            import urllib.error, urllib.request
+            try:
+                urllib.request.urlretrieve("http://127.0.0.1:{server.getsockname()[1]}/a.whl")
+            except urllib.error.HTTPError:
+                setup(name="a", version="1")
+            """
+        )
+        assert "'prebuilt'" in Migrated(project).notes
 
 
 def test_writes_beside_the_project_stay_in_the_copy(legacy, tmp_path):
@@ -531,7 +749,7 @@ def test_writes_beside_the_project_stay_in_the_copy(legacy, tmp_path):
         """
     )
     before = snapshot(around)
-    assert 'description = "old and new"' in migrate(project).stdout
+    assert 'description = "old and new"' in migrate(project, status=1).stdout
     assert snapshot(around) == before
 
 
@@ -547,7 +765,7 @@ def test_commands_that_setup_py_runs_change_no_real_file(legacy, tmp_path, check
         read += open("large.bin").read(5)
         os.system("rm -r ../shared/*; echo new | tee ../VERSION large.bin linked/b.txt $PWD/setup.py")
         assert os.listdir("../shared") == [] and open("../VERSION").read() == "new\\n"
-        setup(name="a", version="1", description=WORD + read)
+        setup(name="a", version="1", description=" ".join((WORD + read).split()))
         """
     )
     around = Project(tmp_path)
@@ -584,13 +802,13 @@ def test_an_odd_pyproject_gives_a_clear_error(legacy, text, message):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("print('so far'); 1 / 0", r"setup.py:3 failed with ZeroDivisionError(?s:.*)so far"),
-        ("import absent", r"setup.py:3 failed with ModuleNotFoundError.*\nInstall"),
-        ("print 'old'", "setup.py:3 failed with SyntaxError"),
-        ("sys.exit('no luck')", r"setup.py:3 exits before calling setup\(\): no luck"),
-        ("os._exit(7)", "stopped with status 7"),
-        ("pass", r"ends without calling setup\(\)"),
-        ("setup(name='a', install_requires=['a b'])", "setuptools rejects.*install_requires"),
+        ("print('so far'); 1 / 0", r"setup.py:3 stops with ZeroDivisionError(?s:.*)so far"),
+        ("import absent", r"setup.py:3 stops with ModuleNotFoundError.*\nInstall"),
+        ("print 'old'", "setup.py:3 stops with SyntaxError"),
+        ("sys.exit('no luck')", r"setup.py:3 stops with SystemExit: no luck"),
+        ("os._exit(7)", "stops with status 7"),
+        ("pass", r"ends without making a wheel"),
+        ("setup(name='a', install_requires=['a b'])", "install_requires"),
         ("setup(name='a', ext_modules=[Extension('a-b', ['a.c'])])", "no valid pyproject.*a-b"),
     ],
 )
@@ -599,17 +817,6 @@ def test_a_failing_setup_py_gives_a_clear_error(legacy, body, message):
     result = migrate(project, "--write", status=1)
     assert re.search(message, result.stderr) and not result.stdout
     assert not (project / "pyproject.toml").exists()
-
-
-def test_commands_of_installed_plug_ins_are_not_the_projects(legacy, tmp_path, monkeypatch):
-    site = tmp_path / "site"
-    write(site / "plug.py", "def hook(dist): dist.cmdclass['build_ext'] = type('Theirs', (), {})\n")
-    write(site / "plug-1.dist-info/METADATA", "Name: plug\nVersion: 1\n")
-    hooks = "[setuptools.finalize_distribution_options]\nplug = plug:hook\n"
-    write(site / "plug-1.dist-info/entry_points.txt", hooks)
-    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
-    project = legacy("setup(name='a', version='1', ext_modules=[Extension('a', ['a.c'])])", "a.c")
-    assert Migrated(project).notes == []
 
 
 def test_a_temporary_folder_inside_the_project(legacy):
@@ -636,3 +843,28 @@ def test_patterns_match_exactly_the_chosen_files(is_chosen):
     chosen = {name for name in is_chosen if is_chosen[name]}
     spec = Patterns(ignore_patterns(chosen, is_chosen.keys() - chosen, []))
     assert {name for name in is_chosen if spec.cover(name)} == chosen
+
+
+_FLAGS = (
+    "-O1 -O2 -DA -DA=2 -UA -DB -Ione -Itwo -fno-rtti -frtti -std=c++17 -std=c++20 -pipe".split()
+)
+
+
+@given(st.lists(st.sampled_from([*_FLAGS, "-D B", "-I one", "-include x.h", "-fPIC"]), max_size=8))
+def test_a_command_rebuilt_from_its_settings_has_the_same(flags):
+    def settings(words):
+        return comparable.read(["c++", "-c", "a.cpp", "-o", "a.o", *words]).settings
+
+    first = settings(" ".join(flags).split())
+    assert (
+        settings([word for one in first[1:] for word in comparable.flag_for(one, "c++")]) == first
+    )
+    levels = [flag for flag in flags if flag.startswith("-O")]
+    assert [one.value for one in first if one.value.startswith("-O")] == ["-O0", *levels][-1:]
+
+
+@given(st.lists(st.text("-DIlLoX=, '\"a.c/", max_size=6), max_size=6))
+def test_any_command_can_be_read(words):
+    for inputs in (["-c", "a.cu"], ["a.o"]):
+        command = comparable.read(["nvcc", *inputs, "-o", "out", *words])
+        assert inputs[-1] in command.inputs

@@ -34,15 +34,24 @@ if TYPE_CHECKING:
 
 class Pipeline:
     def __init__(
-        self, root: str, given: Given, environment: Mapping[str, str], editable: bool = False
+        self,
+        root: str,
+        given: Given,
+        environment: Mapping[str, str],
+        editable: bool = False,
+        document: dict[str, Any] | None = None,
+        facts_of: Callable[[Project], Facts] = Facts,
     ) -> None:
+        """`migrate` plans a `document` that is not saved yet, with the facts of other machines."""
         self._started = time.monotonic()
         self._given = given
         self._editable = editable
         folder = Path(root).resolve()
         # Whatever the build runs may import the editable install, which must not start another.
         building = "\n".join(filter(None, [environment.get(BUILDING), str(folder)]))
-        self.facts = Facts(_load(folder, given, {**environment, BUILDING: building}))
+        environment = {**environment, BUILDING: building}
+        document = document or read_document(folder)
+        self.facts = facts_of(_load(folder, document, given, environment, facts_of))
 
     def sdist_requirements(self) -> list[str]:
         return requirements.for_sdist(self.facts)
@@ -204,13 +213,18 @@ class Pipeline:
             yield plan, contents, editable
 
 
-def _load(root: Path, given: Given, environment: Mapping[str, str]) -> Project:
-    document = read_document(root)
+def _load(
+    root: Path,
+    document: dict[str, Any],
+    given: Given,
+    environment: Mapping[str, str],
+    facts_of: Callable[[Project], Facts],
+) -> Project:
     table = table_in(document)
     if isinstance(script := table.get("configure"), str) and script:
         from .config.configure import FactsView, configured
 
-        facts = Facts(load_project(root, document, table, given, environment, provisional=True))
+        facts = facts_of(load_project(root, document, table, given, environment, provisional=True))
 
         def fact(name: str) -> Any:
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -81,12 +82,18 @@ def _parser() -> argparse.ArgumentParser:
     migrate = command(
         "migrate",
         "turn a setup.py project into a cudabackend one",
-        "It runs setup.py, compiles nothing, and prints the new pyproject.toml.",
+        "It records setup.py's wheel build, compiling nothing, and prints the new pyproject.toml. "
+        "If the two builds differ, it lists how and exits with 1. Words after -- go to setup.py.",
         project=False,
         settings=False,
     )
     migrate.add_argument("project", nargs="?", default=".", help="the folder with setup.py")
-    migrate.add_argument("--write", action="store_true", help="save pyproject.toml")
+    mode = migrate.add_mutually_exclusive_group()
+    mode.add_argument("--write", action="store_true", help="save pyproject.toml")
+    mode.add_argument("--check", action="store_true", help="compare the saved one with setup.py")
+    migrate.add_argument(
+        "--timeout", type=float, default=300, metavar="SECONDS", help="for each run (default: 300)"
+    )
 
     build = command(
         "build",
@@ -155,7 +162,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(words: Sequence[str] | None = None) -> int:
     parser = _parser()
-    arguments = parser.parse_args(words)
+    words = list(sys.argv[1:] if words is None else words)
+    end = words.index("--") if words[:1] == ["migrate"] and "--" in words else len(words)
+    arguments = parser.parse_args(words[:end], argparse.Namespace(for_setup=words[end + 1 :]))
     with error_boundary():
         if not arguments.command:
             parser.print_help()

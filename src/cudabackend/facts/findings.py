@@ -282,7 +282,24 @@ class Findings:
             return self._default_archs
         setting = f"{self.toolkit.gpu}-archs"
         origin = self.project.origins.get(setting, f"tool.cudabackend.{setting}")
+        if self.gpu == "cuda" and setting not in self.project.origins:
+            items = self._known_to_nvcc(items) or items
         return self.parse_archs(items, origin), origin
+
+    def _known_to_nvcc(self, items: tuple[str, ...]) -> tuple[str, ...]:
+        """A project's default list serves older and newer toolkits too."""
+        known, kept = self.toolkit.all_archs(), []
+        for item in items:
+            name = re.match(r"(\d+\.\d)[af]?", item)
+            if not name or name[0] in known:
+                kept.append(item)
+            elif name[0].endswith("f") and name[1] in known:
+                kept.append(item.replace(name[0], name[1]))
+            else:
+                self.warnings.append(
+                    f"this nvcc cannot build for {item}, so cuda-archs goes without"
+                )
+        return tuple(kept)
 
     @property
     def archs(self) -> list[str]:

@@ -3,23 +3,58 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from tomlkit.items import InlineTable
 
-from .keys import Keys
-from .layout import backend_tables, plain_table, value_text
+from .. import files
+from ..config.project import read_document, table_in
+from ..messages import BuildError
+from .model import Keys
+from .toml_text import backend_tables, plain_table, value_text
 
 _SUBTABLES = ("optional-dependencies", "urls", "scripts", "gui-scripts")
 _MARK = "the keys that setup.py filled go here"
 
 
+def stated_project(root: Path, is_migrated: bool) -> Keys | None:
+    """[project] as it stands, once it is clear that the command suits the file."""
+    path = root / "pyproject.toml"
+    if not (root / "setup.py").is_file():
+        raise BuildError(f"there is no setup.py in {root}; name the folder that holds it")
+    document = read_document(root) if path.exists() else {}
+    if table_in(document) and not is_migrated:
+        raise BuildError(
+            f"{path} already has [tool.cudabackend]; --check compares it with setup.py. "
+            "To migrate again, go back to the file as it was before"
+        )
+    system = document.get("build-system", {})
+    for key, value, kind in (
+        ("build-system", system, dict),
+        ("project", document.get("project", {}), dict),
+        ("build-system.requires", isinstance(system, dict) and system.get("requires", []), list),
+    ):
+        if not isinstance(value, kind):
+            raise BuildError(f"in {path}, {key} must be a {'table' if kind is dict else 'list'}")
+    if is_migrated and not table_in(document) and system.get("build-backend") != "cudabackend":
+        raise BuildError(f"{path} has no [tool.cudabackend] to check; run migrate --write first")
+    for key in () if is_migrated else ("tool", "project"):
+        if isinstance(tomlkit.parse(files.read_text(path)).get(key), InlineTable):
+            raise BuildError(
+                f"in {path}, nothing can be added to {key} = {{ ... }}; "
+                f"write it as a table, under [{key}]"
+            )
+    return document.get("project")
+
+
 def new_text(old: str, project: Keys, table: Keys) -> str:
     """`project` holds the keys to add to [project], and `table` is [tool.cudabackend]."""
     document: Any = tomlkit.parse(old.replace("\r\n", "\n"))
-    values, subtables = _split_project(project, is_version_dynamic="version" in table)
+    values, subtables = _split_project(project, is_version_dynamic=bool(table["version"]))
     system = {"requires": _build_requirements(document, table), "build-backend": "cudabackend"}
     first = []
     if "build-system" in document:

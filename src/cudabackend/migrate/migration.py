@@ -1,97 +1,127 @@
-"""From a project's folder to its new pyproject.toml, and a list of what is not in it."""
+"""From a project's folder to its new pyproject.toml, and what that does differently."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+import tempfile
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
 from .. import files
-from ..config.project import load_project, read_document, table_in
-from ..dist.packages import find_packages
+from ..config.project import read_document
 from ..facts import Facts
 from ..messages import BuildError, ConfigError
 from ..system.programs import Environment
-from ..toolchains.python import describe_python
-from .compile_table import compile_table
-from .contents import file_keys
-from .document import new_text
-from .extensions import shorten_sources, sources_of
-from .keys import Keys
-from .metadata import Metadata
-from .recording import Note
-from .runs import run_on_each_machine
+from ..toolchains.git import ask_git, top_of_checkout
+from .architectures import Architectures
+from .compare import differences
+from .compile_keys import CompileKeys
+from .document import new_text, stated_project
+from .explore import Exploration
+from .machine import Machine
+from .metadata import project_keys
+from .model import Keys
+from .planner import Planner
+from .recorder import Recorder
+from .wheel_keys import file_keys, templates
 
 
-@dataclass(frozen=True)
+@dataclass
 class Migration:
-    text: str
-    notes: list[Note]
-    check_module: str  # one to suggest, if the project uses torch
+    text: str = ""  # of pyproject.toml
+    templates: dict[str, bytes] = field(default_factory=dict)  # the new files that it names
+    notes: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
 
 
-def stated_project(root: Path) -> Keys | None:
-    """[project] as it stands, once it is clear that there is something to migrate."""
-    if not (root / "setup.py").is_file():
-        raise BuildError(f"there is no setup.py in {root}; name the folder that holds it")
-    document = read_document(root) if (root / "pyproject.toml").exists() else {}
-    if table_in(document):
-        raise BuildError(
-            f"{root / 'pyproject.toml'} already has [tool.cudabackend]; "
-            "to migrate again, go back to the file as it was before"
-        )
-    system, project = document.get("build-system", {}), document.get("project", {})
-    for key, value, kind in (
-        ("build-system", system, dict),
-        ("project", project, dict),
-        ("build-system.requires", isinstance(system, dict) and system.get("requires", []), list),
-    ):
-        if not isinstance(value, kind):
-            raise BuildError(
-                f"in pyproject.toml, {key} must be a {'table' if kind is dict else 'list'}"
-            )
-    text = files.read_text(root / "pyproject.toml")
-    for key in ("tool", "project"):
-        if isinstance(tomlkit.parse(text).get(key), InlineTable):
-            raise BuildError(
-                f"in pyproject.toml, nothing can be added to {key} = {{ ... }}; "
-                f"write it as a table, under [{key}]"
-            )
-    return document.get("project")
+def migrate(
+    root: Path, environment: Environment, words: list[str], seconds: float, only_check: bool
+) -> Migration:
+    """`words` are further arguments for setup.py, and each of its runs may take `seconds`."""
+    stated = stated_project(root, only_check)
+    with tempfile.TemporaryDirectory(prefix="cudabackend-migrate-") as folder:
+        scratch = Path(folder).resolve()
+        (scratch / "CACHEDIR.TAG").touch()  # never copied, should it lie inside the project
+        machine = Machine(environment, scratch)
+        recorder = Recorder(root, machine, scratch, words, seconds)
+        document = read_document(root) if only_check else {}
+        if only_check:
+            recorder.hide_migrated_metadata(document)
+        exploration = Exploration(recorder)
+        planner = Planner(machine, recorder.paths, scratch, exploration.defaults)
+        result = Migration(files.read_text(root / "pyproject.toml"), notes=exploration.notes)
+        if not only_check:
+            document = _write(result, stated, exploration, planner, recorder)
+        _note_what_runs_cannot_show(root, exploration)
+        result.differences = differences(exploration, planner, document, root)
+    result.notes = list(dict.fromkeys(result.notes))
+    return result
 
 
-def migrate(root: Path, stated: Keys | None, environment: Environment) -> Migration:
-    runs = run_on_each_machine(root, environment)
-    recording, without = runs.with_cuda, runs.without_gpu
-    notes = list(runs.notes)
-    table = compile_table(root, runs, describe_python(environment), notes)
-    compiled = {source for keys in table["extensions"].values() for source in sources_of(keys)}
-    shorten_sources(root, table["extensions"])
-    project, version_file = Metadata(root, recording, notes).project(stated)
-    table |= {"version": {"file": version_file}} if version_file else {}
-    needs = recording.metadata.get("install_requires")
-    if without and without.metadata.get("install_requires") != needs:
-        message = "the dependencies differ without CUDA; the result holds those with it"
-        notes.append(Note(message, recording.keyword_lines.get("install_requires", 0)))
-    old = files.read_text(root / "pyproject.toml")
+def _write(
+    result: Migration,
+    stated: Keys | None,
+    exploration: Exploration,
+    planner: Planner,
+    recorder: Recorder,
+) -> Keys:
+    """Fills in the result, and returns the document to compare."""
+    root, base, old = recorder.root, exploration.base, result.text
+    frameworks = [name for run in exploration.runs for name in run.build.frameworks]
+    table = CompileKeys(exploration, planner, recorder.paths, [*frameworks, "none"][0]).table()
+    project, version = project_keys(root, base, stated, result.notes)
+    table["version"] = version
+
+    def document(more: Keys) -> Keys:
+        return tomlkit.parse(new_text(old, project, table | more)).unwrap()
 
     def load(more: Keys) -> Facts:
-        return _load(root, new_text(old, project, table | more))
+        try:
+            return planner.pipeline(document(more), base.scenario).facts
+        except ConfigError as error:
+            raise BuildError(
+                f"what setup.py declares makes no valid pyproject.toml: {error}"
+            ) from None
 
-    table |= file_keys(recording, compiled, load)
-    facts, check_module = load({}), ""
-    if facts.config.framework == "torch" and facts.config.extensions:
-        folders = [target for path, target in find_packages(facts).items() if path.is_dir()]
-        check_module = f"{folders[0]}._check".replace("/", ".") if folders else "_check_torch"
-    return Migration(new_text(old, project, table), notes, check_module)
+    shipped = exploration.fullest.build.files | base.build.files
+    compiled = {s for one in exploration.fullest.build.libraries.values() for s in one}
+    table |= file_keys(
+        {n: one for n, one in shipped.items() if isinstance(one, str)}, compiled, load
+    )
+    values = {"project.version": str(load({}).version), "cuda.version": base.scenario["cuda"]}
+    if top_of_checkout(root) and (
+        commit := (ask_git(root, "rev-parse", "-q", "--verify", "HEAD") or "").strip()
+    ):
+        values |= {"git.commit": commit, "git.sha": commit[:7]}
+    if table["framework"] == "":
+        values = {"torch.version": load({}).framework.version} | values
+    made = templates({n: one for n, one in shipped.items() if isinstance(one, bytes)}, values)
+    for target, content in made.items():
+        result.templates[f"templates/{target}.in"] = content
+        result.notes.append(f"setup.py writes {target}; templates/{target}.in now stands for it")
+        files.write(planner.scratch / "templates" / target, content)
+    result.text = new_text(
+        old, project, table | {"templates": {n: f"templates/{n}.in" for n in made}}
+    )
+    return document({"templates": {name: f"{planner.scratch}/templates/{name}" for name in made}})
 
 
-def _load(root: Path, text: str) -> Facts:
-    try:
-        document = tomlkit.parse(text).unwrap()
-        return Facts(load_project(root, document, table_in(document), {}, {}))
-    except (ConfigError, TOMLKitError) as error:
-        raise BuildError(f"what setup.py declares makes no valid pyproject.toml: {error}") from None
+def _note_what_runs_cannot_show(root: Path, exploration: Exploration) -> None:
+    runs, notes = exploration.runs, exploration.notes
+    if Architectures(exploration).default:
+        cuda = exploration.base.scenario["cuda"]
+        notes.append(f"cuda-archs holds the architectures that setup.py picks with CUDA {cuda}")
+    today = time.strftime(r"%y\W?%m\W?%d")
+    for found in re.findall(
+        rf"value='([^']*{today}[^']*)'", repr(exploration.fullest.build.libraries)
+    ):
+        notes.append(f"{found} holds today's date, and will not follow it")
+    declared = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", files.read_text(root / ".gitmodules"))
+    for folder in (one for one in declared if not any((root / one).glob("*"))):
+        if any(pattern.startswith(f"{folder}/") for run in runs for pattern in run.recording.globs):
+            exploration.losses.append(
+                f"setup.py searches the empty submodule {folder}; check it out"
+            )

@@ -1,36 +1,45 @@
-"""Spells the paths of one run of setup.py so that they hold on any machine."""
+"""Spells the paths in either build's commands so that they hold on any machine."""
 
 from __future__ import annotations
 
 import os
 import re
+import shlex
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
-from ..config import globs, names
-from ..toolchains.python import Python
-from .recording import Recording
+from ..compilers.comparable import Setting
+from ..config import names
+from .machine import Machine
+from .model import GENERATED
 
-# What every build already searches.
+SITE = "{site}/"  # before a path in site-packages
+_FOLDERS = ("include-dirs", "library-dirs", "run-path")
+# What every build searches, and each build's own folder.
 _USUAL = re.compile(
-    r"\{(?:torch|paddle)\.dir\}/(?:libs?|base|include(?:/torch/csrc/api/include|/TH|/THC"
-    r"|/third_party)?)"
-    r"|\{(?:cuda|rocm)\.dir\}(?:/targets/[\w-]+)?/(?:include|lib|lib64)"
-    r"|\{python\.include\}"
+    r"\{(?:torch|paddle)\.dir\}/(?:libs?|base|include(?:/torch/csrc/api/include|/TH[CH]?"
+    r"|/third_party|/paddle/phi/api/include/compat.*)?)"
+    r"|\{(?:cuda|rocm)\.dir\}(?:/targets/[\w-]+)?/(?:include(?:/cccl|/nvtx3)?|lib|lib64|hip/lib)"
+    r"|\{python\.include\}|\{generated\}.*|build/temp[^/]*/.*|/usr/(?:local/)?(?:include|lib|lib64)"
 )
-_SHARED_PREFIXES = ("/usr", "/usr/local")
 
 
 class Paths:
-    def __init__(self, root: Path, recording: Recording, python: Python) -> None:
-        self.root = root
-        self.dependencies: dict[str, dict[str, str]] = {}  # wheels whose headers are used
-        self._mirror = recording.root.removesuffix(str(root))
-        self._sites = [site for site in python.sites if site.name.endswith("-packages")]
-        folders = {path: f"{name}.dir" for name, path in recording.framework_folders.items()}
-        folders |= {str(path): "python.include" for path in python.include_dirs}
+    def __init__(self, root: Path, machine: Machine, mirror: str, build_dir: Path) -> None:
+        self.root, self._mirror = root, mirror
+        self.sites = [site for site in machine.python.sites if site.name.endswith("-packages")]
+        self._own_prefix = os.path.join(sys.prefix, "include")
+        specs = {name: find_spec(name) for name in ("torch", "paddle")}
+        folders = {
+            os.path.dirname(s.origin): f"{n}.dir" for n, s in specs.items() if s and s.origin
+        }
+        folders |= {str(path): "python.include" for path in machine.python.include_dirs}
+        folders |= {str(home): f"{gpu}.dir" for gpu, home in machine.homes.items()}
         folders |= {"/usr/local/cuda": "cuda.dir", "/opt/rocm": "rocm.dir"}
-        if (gpu := recording.gpu) and gpu.home not in _SHARED_PREFIXES:
-            folders[gpu.home] = f"{gpu.kind}.dir"
+        if machine.real_cuda not in ("", "/usr", "/usr/local", sys.prefix):
+            folders[machine.real_cuda] = "cuda.dir"
+        folders |= {str(site): "site" for site in self.sites} | {str(build_dir): "generated"}
         # Last, as an environment inside the project is not part of it.
         self._placeholders = {**folders, str(root): "project.dir"}
 
@@ -38,33 +47,34 @@ class Paths:
         """For a flag or a define, where a path cannot be told from other text."""
         text = names.escaped(text).replace(self._mirror, "")
         for folder, name in self._placeholders.items():
-            text = re.sub(rf"{re.escape(folder)}(?![\w.-])", f"{{{name}}}", text)
+            if folder in text:
+                text = re.sub(rf"{re.escape(folder)}(?![\w.-])", f"{{{name}}}", text)
         return text
 
-    def spell(self, path: str) -> str:
-        was_mirrored = path.startswith(self._mirror)
-        path = os.path.normpath(path.replace(self._mirror, ""))
-        spelt = self.in_text(path)
-        if was_mirrored or spelt.startswith("{project.dir}"):
-            return os.path.relpath(path, self.root)
-        return spelt if os.path.isabs(path) else globs.from_root(self.root, path)
+    def spell(self, path: str, folder: str) -> str:
+        """`folder` is where the command ran."""
+        full = os.path.normpath(os.path.join(folder, path))
+        real = full.removeprefix(self._mirror)
+        spelt = self.in_text(real)
+        if spelt.startswith(GENERATED):
+            return GENERATED + os.path.basename(real)
+        is_near = real != full or not os.path.isabs(path) or spelt.startswith("{project.dir}")
+        return os.path.relpath(real, self.root) if is_near else spelt
 
-    def is_usual(self, folder: str) -> bool:
-        return bool(_USUAL.fullmatch(self.spell(folder)))
-
-    def wheel_with_headers(self, folder: str) -> str | None:
-        """The name of a dependency for a folder such as that of `numpy.get_include()`."""
-        path = Path(folder)
-        site = next((site for site in self._sites if path.is_relative_to(site)), None)
-        if not site or path.name != "include" or path.parent == site:
-            return None
-        package = path.parent.relative_to(site).parts
-        name = package[-1] if package[0] == "nvidia" else package[0]
-        headers = [header.relative_to(path) for header in path.rglob("*.h*") if header.is_file()]
-        if not headers or self.in_text(folder).startswith(("{torch.", "{paddle.", "{cuda.")):
-            return None
-        header = min(
-            headers, key=lambda h: (h.stem != name, h.stem.startswith("_"), len(str(h)), h)
-        )
-        self.dependencies[name] = {"header": str(header), "python-package": ".".join(package)}
-        return name
+    def settings(self, settings: list[Setting], folder: str) -> list[Setting]:
+        spelt = []
+        for kind, value in settings:
+            if kind in _FOLDERS and not value.startswith("$"):
+                is_usual = value == self._own_prefix
+                # torch runs ninja in its build folder, where the project's relative paths miss.
+                is_there = os.path.exists(os.path.join(folder, value))
+                value = self.spell(value, folder if is_there else str(self.root))
+                # A library from another wheel is reached from $ORIGIN in our build.
+                if is_usual or _USUAL.fullmatch(value) or (kind == "run-path" and SITE in value):
+                    continue
+            elif kind in ("flags", "link-flags"):
+                value = shlex.join(map(self.in_text, shlex.split(value)))
+            else:
+                value = self.in_text(value)
+            spelt.append(Setting(kind, value))
+        return list(dict.fromkeys(spelt))

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from ..config import globs
 
 
-def source_globs(root: Path, sources: list[str]) -> list[str]:
-    """A glob takes the place of two or more names, where it matches no other file."""
+def source_globs(root: Path, sources: list[str], setups_globs: Collection[str]) -> list[str]:
+    """A glob takes the place of two or more names, where it matches no other file.
+
+    Only setup.py's own globs reach into subfolders: an empty submodule may fill up later.
+    """
     wanted = set(sources)
     matched = cache(lambda pattern: set(globs.find(root, pattern)))
+    own = [pattern for pattern in sorted(setups_globs) if not pattern.startswith(("/", "{"))]
 
     def best(source: str) -> str:
         path = PurePosixPath(source)
-        inside = [str(f) for f in path.parents if f.name not in ("", "..") and "{" not in str(f)]
-        candidates = [source, os.path.normpath(f"{path.parent}/*{path.suffix}")]
-        candidates += [f"{folder}/**/*{path.suffix}" for folder in inside if not path.is_absolute()]
+        candidates = [source, *own, os.path.normpath(f"{path.parent}/*{path.suffix}")]
         exact = [c for c in candidates if source in matched(c) and matched(c) <= wanted]
         return max(exact, key=lambda pattern: len(matched(pattern)), default=source)
 

@@ -1,4 +1,4 @@
-"""Runs in a process of its own: executes setup.py up to its call of setup(), and reports."""
+"""Runs in a forked process: setup.py's own wheel build, in the copy of the project."""
 
 from __future__ import annotations
 
@@ -6,79 +6,92 @@ import os
 import pickle
 import runpy
 import sys
+import sysconfig
 import traceback
-import warnings
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
-from ..recording import Recording, Request
-from .mirror import Mirror
-from .watching import Watcher
+from ...compilers.comparable import PYTHON_FLAGS
+from ..mirror import Mirror
+from ..model import Recording, Scenario
+from .commands import record_commands
+from .machine import show_machine
+from .watcher import Watcher
 
 
-def main(request_file: str) -> NoReturn:
-    with open(request_file, "rb") as file:
-        request: Request = pickle.load(file)
-    recording = Recording(request.root, request.gpu)
-    watcher = Watcher(recording)
-    script = os.path.join(request.root, "setup.py")
-
-    def finish(failure: str = "") -> NoReturn:
-        recording.failure = failure
-        with open(request.answer_file, "wb") as answer:
-            pickle.dump(recording, answer)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        # What follows setup() expects a finished build, and may catch any exception.
-        os._exit(0)
-
-    def setup(**keywords: Any) -> NoReturn:
-        # setuptools' advice is of no use to a project that leaves it.
-        warnings.simplefilter("ignore")
-        try:
-            describe(keywords, recording, watcher)
-        except (Exception, SystemExit) as error:
-            finish(f"setuptools rejects the arguments of setup(): {error}")
-        finish()
-
-    try:
-        from .distribution import describe
-        from .pretending import capture_setup, pretend
-    except ImportError as error:
-        finish(f"setup.py cannot be run: {error}; install setuptools for {sys.executable}")
-    try:
-        mirror = Mirror(request.mirror, request.root)
-    except OSError as error:
-        finish(f"the project cannot be copied: {error}")
-    capture_setup(setup)
-    pretend(recording, watcher)
-    os.chdir(request.root)
-    sys.path[0] = request.root
-    sys.argv = [script, "bdist_wheel"]
-    os.environ["PWD"] = request.root
+def record(
+    mirror: Mirror, scenario: Scenario, words: list[str], variables: Mapping[str, str], out: Path
+) -> None:
+    """Leaves the wheel, the recording and setup.py's output in `out`."""
+    with open(out / "output", "wb") as output:
+        for descriptor in (1, 2):
+            os.dup2(output.fileno(), descriptor)
+    sys.stdout = sys.stderr = open(1, "w", buffering=1, closefd=False)  # noqa: SIM115
+    os.environ.clear()
+    os.environ.update(variables, PWD=mirror.project)
+    os.chdir(mirror.project)
+    sys.path[0], sys.dont_write_bytecode = mirror.project, True
+    recording = Recording()
+    watcher = Watcher(recording, mirror, scenario)
+    _prepare_setuptools(watcher)
+    show_machine(watcher, scenario)
+    record_commands(watcher, is_failing="failing" in scenario)
+    script = f"{mirror.project}/setup.py"
     mirror.start()
-    watcher.start()
+    watcher.start([script, "bdist_wheel", "--dist-dir", str(out), *words])
     try:
         runpy.run_path(script, run_name="__main__")
-    except SystemExit as stop:
-        why = f": {stop.code}" if isinstance(stop.code, str) else ""
-        finish(f"{_place(stop, request.root)} exits before calling setup(){why}")
-    except Exception as error:
-        finish(_failure(error, request.root))
-    finish("setup.py ends without calling setup()")
+    except BaseException as error:
+        if not isinstance(error, SystemExit) or error.code:
+            recording.failure = _failure(error, mirror.project)
+    for module, name, function in watcher.unpatched:
+        if vars(module).get(name) is not function:
+            watcher.note(
+                f"setup.py replaces {name} in torch's builder; its real commands were used"
+            )
+    (out / "recording").write_bytes(pickle.dumps(recording))
+    os._exit(0)  # threads that setup.py has left must not keep us waiting
 
 
-def _place(error: BaseException, root: str) -> str:
-    """The project's own line that was running last."""
+def _prepare_setuptools(watcher: Watcher) -> None:
+    # How this Python was built is no part of the project.
+    programs = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
+    for module in (sysconfig, import_module("distutils.sysconfig")):
+        module.get_config_vars().update(
+            programs, CFLAGS=PYTHON_FLAGS, OPT=PYTHON_FLAGS, Py_ENABLE_SHARED=0
+        )
+    distribution: Any = import_module("setuptools").Distribution
+    distribution.fetch_build_eggs = lambda *_: []  # as under pip
+    run_commands = distribution.run_commands
+
+    def run_and_note(self: Any) -> None:
+        extensions = self.ext_modules or ()
+        watcher.recording.optional += [one.name for one in extensions if one.optional]
+        builder = sys.modules.get("torch.utils.cpp_extension")
+        has_cuda = any(str(source).endswith(".cu") for one in extensions for source in one.sources)
+        if (
+            builder
+            and has_cuda
+            and self.get_command_class("build_ext").__module__.startswith("setuptools")
+        ):
+            watcher.note("only torch's BuildExtension can compile these sources, so it was used")
+            self.cmdclass["build_ext"] = builder.BuildExtension
+        run_commands(self)
+        for name, command in self.cmdclass.items():
+            if getattr(command, "__module__", "") == "__main__" and not self.have_run.get(name):
+                watcher.note(f"the command {name} is no part of a wheel build, and is left behind")
+
+    distribution.run_commands = run_and_note
+
+
+def _failure(error: BaseException, root: str) -> str:
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
         places.append((error.filename or "", error.lineno))
     own = [f"{os.path.relpath(file, root)}:{n}" for file, n in places if file.startswith(root)]
-    return own[-1] if own else "setup.py"
-
-
-def _failure(error: Exception, root: str) -> str:
-    text = error.msg if isinstance(error, SyntaxError) else str(error)
-    failure = f"{_place(error, root)} failed with {type(error).__name__}: {text}"
+    failure = f"{own[-1] if own else 'setup.py'} stops with {type(error).__name__}: {error}"
     if isinstance(error, ModuleNotFoundError):
         # setuptools no longer has this module, which many older setup.py files import.
         what = "'setuptools<81'" if error.name == "pkg_resources" else "what setup.py imports"

@@ -15,28 +15,60 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ... import files
-from ...config.globs import is_generated
-from ...toolchains.git import ask_git
+from .. import files
+from ..config.globs import is_generated
+from ..toolchains.git import ask_git
 
 _LARGE = 16 * 2**20
+_EARLIER_BUILDS = ("build/lib*", "build/temp*", "build/bdist*", "*.egg-info", "*/*.egg-info")
 _CHANGES = "os.chmod os.link os.mkdir os.remove os.rename os.rmdir os.truncate os.utime".split()
 
 
 class Mirror:
     def __init__(self, top: str, project: str) -> None:
-        self._top, self._project = top, project
-        self._known = {top: top}  # where each path leads; what setup.py has deleted stays deleted
+        self.top, self.project = top, project
+        self._known: dict[str, str] = {}  # where each path leads; what is deleted stays deleted
         self._hollow: dict[str, int] = {}  # files that have only their size and this time so far
+        self._untouched: dict[str, int] = {}  # when each file of the fresh copy last changed
         self._is_busy = False
         os.makedirs(top)
-        self._fetch(project, is_deep=True)
-        for folder in Path(project.removeprefix(top)).parents:
-            self._reach(os.path.normpath(f"{top}/{folder}/.git"))
+
+    def renew(self) -> None:
+        """Undoes what the last run did, which is far less work than a new copy."""
+        kept = self._stamps()
+        for path in sorted(kept, reverse=True):
+            if kept[path] != self._untouched.get(path):
+                files.remove_tree(path) if not kept.pop(path) else files.remove(path)
+        if kept and kept == self._untouched:
+            return
+        for path in [path for path in kept if path.endswith("/.git")]:
+            files.remove_tree(path)
+        self._known = {self.top: self.top}
+        self._fetch(self.project, is_deep=True)
+        for folder in Path(self.project.removeprefix(self.top)).parents:
+            self._reach(os.path.normpath(f"{self.top}/{folder}/.git"))
+        for pattern in _EARLIER_BUILDS:  # setuptools would put their files into the wheel
+            for folder in Path(self.project).glob(pattern):
+                files.remove_tree(folder)
         for name in ("pyproject.toml", "setup.cfg"):  # setuptools cannot read past this mark
-            self._fill(path := self._reach(f"{project}/{name}"))
-            if (content := files.read(path)).startswith(codecs.BOM_UTF8):
-                files.write(path, content.removeprefix(codecs.BOM_UTF8))
+            self._fill(copy := self._reach(f"{self.project}/{name}"))
+            if (content := files.read(copy)).startswith(codecs.BOM_UTF8):
+                files.write(copy, content.removeprefix(codecs.BOM_UTF8))
+        self._untouched = self._stamps()
+
+    def changed_files(self) -> list[str]:
+        stamps = self._stamps()
+        return [p for p in stamps if stamps[p] and stamps[p] != self._untouched.get(p)]
+
+    def _stamps(self) -> dict[str, int]:
+        """0 for a folder."""
+        stamps, pending = {}, [self.top]
+        while pending:
+            for entry in os.scandir(pending.pop()):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                stamps[entry.path] = 0 if is_folder else os.lstat(entry).st_ctime_ns
+                pending += [entry.path] * is_folder
+        return stamps
 
     def start(self) -> None:
         sys.addaudithook(self._audit)
@@ -84,14 +116,14 @@ class Mirror:
             named = re.sub(r"[^/]*[*?[].*", "", word)  # of a glob, the folder
             path = os.path.normpath(os.path.join(_absolute(folder), named))
             self._fill(self._reach(path))
-            for copy in self._fetch(path, is_deep=not Path(self._project).is_relative_to(path)):
+            for copy in self._fetch(path, is_deep=not Path(self.project).is_relative_to(path)):
                 self._fill(copy, up_to=_LARGE)
 
     def _fetch(self, path: str, is_deep: bool) -> list[str]:
         """It and what it holds. Links are not followed further."""
         copies, pending = [self._reach(path)], [self._reach(path)]
         while pending:
-            real = (folder := pending.pop()).removeprefix(self._top) or "/"
+            real = (folder := pending.pop()).removeprefix(self.top) or "/"
             if folder in self._known and os.path.isdir(real) and os.access(real, os.R_OK):
                 for entry in os.scandir(real):
                     is_folder = entry.is_dir(follow_symlinks=False)
@@ -102,14 +134,16 @@ class Mirror:
 
     def _reach(self, path: str) -> str:
         """Makes each step of a path in the mirror exist if the real one does, and resolves it."""
-        if path not in self._known and path.startswith(f"{self._top}/"):
+        if path not in self._known and path.startswith(f"{self.top}/"):
             folder, name = os.path.split(path)
             copy = f"{self._reach(folder)}/{name}"
             self._known[path] = self._make(copy) if copy == path else self._reach(copy)
         return self._known.get(path, path)
 
     def _make(self, copy: str) -> str:
-        real = copy.removeprefix(self._top)
+        real = copy.removeprefix(self.top)
+        if os.path.islink(copy):  # from before the last run
+            return self._reach(os.path.realpath(copy))
         is_wanted = os.path.isdir(os.path.dirname(copy)) and not os.path.lexists(copy)
         if (
             not is_wanted
@@ -120,14 +154,14 @@ class Mirror:
         if real.endswith("/.git"):
             _copy_repository(os.path.dirname(real), copy)
         elif os.path.islink(real):
-            os.symlink(target := self._top + os.path.realpath(real).rstrip("/"), copy)
+            os.symlink(target := self.top + os.path.realpath(real).rstrip("/"), copy)
             self._fill(self._reach(target), up_to=_LARGE)
             return target
         elif os.path.isdir(real):
             os.mkdir(copy)
         elif os.path.isfile(real):
             status = os.stat(real)
-            if status.st_size <= _LARGE and copy.startswith(f"{self._project}/"):
+            if status.st_size <= _LARGE and copy.startswith(f"{self.project}/"):
                 shutil.copyfile(real, copy)
             else:
                 with open(copy, "wb") as file:
@@ -141,7 +175,7 @@ class Mirror:
         if copy in self._hollow and os.path.isfile(copy) and os.path.getsize(copy) <= up_to:
             moment = self._hollow.pop(copy)
             if os.stat(copy).st_mtime_ns == moment:  # else a command has written it
-                shutil.copyfile(copy.removeprefix(self._top), copy)
+                shutil.copyfile(copy.removeprefix(self.top), copy)
                 os.utime(copy, ns=(moment, moment))
 
 

@@ -7,15 +7,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .keys import Keys
+from .model import Keys
 
 _WIDTH = 88
 _INDENT = "    "
 _ORDER = (
-    "framework version packages submodules wheel.include wheel.exclude "
-    "when files sources suffix python-abi torch-abi "
-    "gpu use include-dirs defines cxx-standard language openmp rdc half-operators archs c-flags "
-    "cxx-flags nvcc-flags hipcc-flags library-dirs libraries link-flags"
+    "framework version packages cuda-archs wheel.include wheel.exclude "
+    "when files optional submodules sources suffix python-abi torch-abi gpu use include-dirs "
+    "defines cxx-standard language openmp rdc half-operators archs only-archs c-flags cxx-flags "
+    "msvc-flags nvcc-flags hipcc-flags library-dirs libraries link-flags msvc-link-flags"
 ).split()
 
 
@@ -55,28 +55,32 @@ def backend_tables(table: Keys) -> list[str]:
     """[tool.cudabackend] and the tables under it."""
     place = ("tool", "cudabackend")
     wheel = table.get("wheel", {})
-    own = _in_order(table | {f"wheel.{name}": value for name, value in wheel.items()})
-    texts = [table_text("[tool.cudabackend]", list(own.items()))] if own else []
-    texts += [plain_table((*place, "wheel", "map"), wheel["map"])] if "map" in wheel else []
-    for name, keys in table.get("dependencies", {}).items():
-        texts.append(plain_table((*place, "dependencies", name), keys))
-    for name, keys in table.get("extensions", {}).items():
-        texts += _extension_tables((*place, "extensions", name), keys)
+    texts = _with_overrides(place, table | {f"wheel.{key}": wheel[key] for key in wheel})
+    for names, keys in (
+        (["wheel", "map"], wheel.get("map")),
+        *(([name], table.get(name)) for name in ("templates", "options")),
+        *((["dependencies", name], keys) for name, keys in table["dependencies"].items()),
+    ):
+        texts += [plain_table((*place, *names), keys)] if keys else []
+    for name, keys in table["extensions"].items():
+        texts += _with_overrides((*place, "extensions", name), keys)
     return texts
 
 
-def _extension_tables(place: Sequence[str], keys: Keys) -> list[str]:
-    overrides = [_in_order(override) for override in keys.get("overrides", ())]
+def _with_overrides(place: Sequence[str], keys: Keys) -> list[str]:
+    name = ".".join(map(_key, place))
+    own, overrides = _in_order(keys), [_in_order(one) for one in keys["overrides"]]
     if all(len(_inline(override)) < _WIDTH - len(_INDENT) for override in overrides):
-        return [
-            plain_table(place, _in_order(keys) | ({"overrides": overrides} if overrides else {}))
-        ]
-    header = f"[[{'.'.join(map(_key, place))}.overrides]]"
-    return [
-        plain_table(place, _in_order(keys)),
-        *(table_text(header, list(override.items())) for override in overrides),
-    ]
+        own |= {"overrides": overrides} if overrides else {}
+        overrides = []
+    texts = [table_text(f"[{name}]", list(own.items()))] if own else []
+    return texts + [table_text(f"[[{name}.overrides]]", list(one.items())) for one in overrides]
 
 
 def _in_order(keys: Keys) -> Keys:
-    return {name: keys[name] for name in _ORDER if name in keys}
+    """An empty list says something only where it takes the place of a default."""
+    return {
+        n: keys[n]
+        for n in _ORDER
+        if keys.get(n) or (n in keys and n.startswith(("msvc", "packages")))
+    }
