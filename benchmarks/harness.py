@@ -81,6 +81,16 @@ def measure(command, cwd, variables):
     )
 
 
+def downloaded_sdist(name, version, work, variables=None):
+    folder, pattern = work / "sdists", f"{name.replace('-', '?')}-{version}.tar.gz"
+    if not any(folder.glob(pattern)):
+        download = "download -q --no-deps --no-build-isolation --no-binary".split()
+        environment = {**os.environ, "CUDA_HOME": str(TOOLKIT.root), **(variables or {})}
+        command = [*PIP, *download, name, "-d", folder, f"{name}=={version}"]
+        subprocess.run(command, env=environment, check=True)
+    return next(folder.glob(pattern))
+
+
 class Subject:
     def __init__(self, name, work, archs):
         self.name, self.work, self.archs = name, work, archs
@@ -101,13 +111,7 @@ class Subject:
         self.peer_variables |= self.settings.get("peer-variables", {})
 
     def sdist(self):
-        folder = self.work / "sdists"
-        pattern = f"{self.name.replace('-', '?')}-{self.version}.tar.gz"
-        if not any(folder.glob(pattern)):
-            download = "download -q --no-deps --no-build-isolation --no-binary".split()
-            command = [*PIP, *download, self.name, "-d", folder, f"{self.name}=={self.version}"]
-            subprocess.run(command, env={**os.environ, **self.peer_variables}, check=True)
-        return next(folder.glob(pattern))
+        return downloaded_sdist(self.name, self.version, self.work, self.peer_variables)
 
     def unpack(self, label, ours=True):
         folder = self.work / self.name / label
@@ -125,15 +129,15 @@ class Subject:
             (root / "pyproject.toml").write_text(BUILD_SYSTEM + self.table)
         return root
 
-    def build(self, root, hook="build_wheel", python=sys.executable, **settings):
+    def build(self, root, hook="build_wheel", python=sys.executable, archs="", **settings):
         settings = {name.replace("_", "-"): str(value) for name, value in settings.items()}
         program = f"import cudabackend; cudabackend.{hook}('dist', {settings!r})"
-        return measure([python, "-c", program], root, {"TORCH_CUDA_ARCH_LIST": self.archs})
+        return measure([python, "-c", program], root, {"TORCH_CUDA_ARCH_LIST": archs or self.archs})
 
-    def build_peer(self, root, mode="plain", arguments=("bdist_wheel",), **variables):
+    def build_peer(self, root, mode="plain", arguments=("bdist_wheel",), start=(), **variables):
         variables = {"TORCH_CUDA_ARCH_LIST": self.archs, **self.peer_variables, **variables}
         setup = [HERE / "peer.py", mode] if self.framework == "torch" else ["setup.py"]
-        return measure([sys.executable, *setup, *arguments], root, variables)
+        return measure([*start, sys.executable, *setup, *arguments], root, variables)
 
     def verify(self, ours, peer):
         """Exits unless both wheels hold the same SASS, install, and give the same results."""

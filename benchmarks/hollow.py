@@ -12,10 +12,7 @@ from pathlib import Path
 
 log, *command = sys.argv[1:]
 project = f"{Path(log).parent}/"
-source = Path(command[-3])
-texts = [source] if source.suffix == ".ii" else list(Path().glob("[0-9]*.h"))
-if not texts:
-    sys.exit(f"error: {source} is not trimmed text")
+texts = [Path(word) for word in command if word.endswith(".ii") and Path(word).is_absolute()]
 for path in texts:
     first, *parts = re.split(rb'(?m)^(# \d+ "(.*)".*)', path.read_bytes())
     kept = [first]

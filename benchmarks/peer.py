@@ -1,8 +1,8 @@
-"""Runs the setup.py in the current folder: `peer.py plain|tuned SETUP.PY-ARGUMENTS...`.
+"""Runs the setup.py in the current folder: `peer.py plain|tuned|ours SETUP.PY-ARGUMENTS...`.
 
-Both take their architectures from TORCH_CUDA_ARCH_LIST, and their C++ standard from torch, even
+All take their architectures from TORCH_CUDA_ARCH_LIST, and their C++ standard from torch, even
 if setup.py names its own. The tuned peer also uses ninja, builds its extensions side by side,
-and leaves out debug information.
+and leaves out debug information. `ours` is the plain one with our `BuildExtension`.
 """
 
 import os
@@ -61,6 +61,12 @@ def setup(**keywords):
 
 
 mode = sys.argv.pop(1)
+if mode == "ours":  # as changing the import in setup.py would
+    from torch.utils import cpp_extension
+
+    from cudabackend.setuptools import BuildExtension
+
+    cpp_extension.BuildExtension = BuildExtension
 sys.argv[0] = "setup.py"
 setuptools.setup = setup
 runpy.run_path(os.path.abspath("setup.py"), run_name="__main__")

@@ -24,19 +24,50 @@ def cold(subject, options):
     peer_root, root = subject.unpack("peer", ours=False), subject.unpack("ours")
     peer = subject.build_peer(peer_root)
     print(HEADER, peer.row("setup.py"), sep="\n")
-    if not options.no_tuned and subject.framework == "torch":
+    if options.tuned and subject.framework == "torch":
         tuned = subject.build_peer(subject.unpack("tuned", ours=False), "tuned")
         print(tuned.row("setup.py, tuned", peer))
     ours = subject.build(root, cache=False)
     print(ours.row("cudabackend", peer))
+    if options.unchanged:
+        unchanged(subject, peer, peer_root)
     if options.again:
         again(subject, options, peer, peer_root)
     print(f"\n{subject.verify(root, peer_root)}")
-    print(floor(subject, ours))
+    if options.floor:
+        print(floor(subject, ours))
     history = load_history(next(root.glob("build/cudabackend-*")))
     compiles = [step for step in history.steps if step.is_compile]
     fallen_back = [f"{step.name}: {step.why_untrimmed}" for step in compiles if step.why_untrimmed]
     print(f"{len(fallen_back)} of {len(compiles)} files needed the full headers.", *fallen_back)
+
+
+def unchanged(subject, peer, peer_root):
+    """The package's own setup.py with its own flags, and an empty cache."""
+    ways = {
+        "cudabackend run": ("plain", [sys.executable, "-m", "cudabackend", "run"]),
+        "our BuildExtension": ("ours", []),
+    }
+    for label, (mode, start) in ways.items():
+        root = subject.unpack("unchanged", ours=False)
+        cost = subject.build_peer(root, mode, start=start, CUDABACKEND_CACHE_DIR=f"{root}/cache")
+        print(cost.row(f"setup.py, {label}", peer))
+        subject.verify(root, peer_root)
+
+
+def variants(subject, options):
+    """What the cache saves when it holds no whole object that fits."""
+    cache, root = subject.work / subject.name / "cache", subject.unpack("variants")
+    shutil.rmtree(cache, ignore_errors=True)
+    cold = subject.build(subject.unpack("ours"), cache=False)
+    print(HEADER, cold.row("cudabackend, cold"), sep="\n")
+    first = subject.archs.partition(";")[0]
+    subject.build(root, archs=first, cache_dir=cache)
+    print(subject.build(root, cache_dir=cache).row(f"after a build for {first}", cold))
+    for path in root.glob("csrc/**/*.cu"):
+        with open(path, "a") as source:
+            source.write(f"\nint edited_{path.stem}() {{ return 1; }}\n")
+    print(subject.build(root, cache_dir=cache).row("after an edit of host code in each .cu", cold))
 
 
 def floor(subject, ours):
@@ -127,7 +158,12 @@ def main():
     parser.add_argument("subjects", nargs="*", default=names, help=f"default: {' '.join(names)}")
     parser.add_argument("--archs", default="8.0;9.0")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/benchmarks")
-    parser.add_argument("--no-tuned", action="store_true", help="leave out the tuned peer")
+    parser.add_argument("--tuned", action="store_true", help="also time the tuned peer")
+    parser.add_argument("--unchanged", action="store_true", help="also keep setup.py, in both ways")
+    parser.add_argument("--floor", action="store_true", help="also divide our time by its causes")
+    parser.add_argument(
+        "--variants", action="store_true", help="only time builds after a similar one"
+    )
     parser.add_argument("--cmake", action="store_true", help="only time against scikit-build-core")
     parser.add_argument("--again", action="store_true", help="also time the cache and rebuilds")
     parser.add_argument(
@@ -146,7 +182,7 @@ def main():
         f"torch {TORCH.version}, nvcc {dotted(TOOLKIT.version)}, {options.archs}"
     )
     scenario = next(
-        (one for one in (launcher, budget, cmake) if getattr(options, one.__name__)), cold
+        (one for one in (launcher, budget, cmake, variants) if getattr(options, one.__name__)), cold
     )
     for name in options.subjects:
         subject = Subject(name, options.work.resolve(), options.archs)

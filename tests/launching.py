@@ -29,11 +29,13 @@ def launch(folder, *command, check=True, **variables):
     return result
 
 
-def compared(folder, name, text, *flags, options=("--trim-always=true",)):
+def compared(folder, name, text, *flags, with_host_code=True):
     """Trimmed even where that cannot gain, against the plain compiler."""
     (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     is_cuda = name.endswith(".cu")
     seeds = ["--frandom-seed=s1", "-Xcudafe=--orig_src_path_name=one"]
     compiler = [*NVCC, *seeds] if is_cuda else ["g++", "-fPIC"]
-    comparison = Comparison(folder, folder, os.environ, options)
-    return comparison.of([*compiler, *map(str, flags), "-c", name], "cuda" if is_cuda else "c++")
+    comparison = Comparison(folder, folder, os.environ, ["--trim-always=true"])
+    return comparison.of(
+        [*compiler, *map(str, flags), "-c", name], "cuda" if is_cuda else "c++", with_host_code
+    )

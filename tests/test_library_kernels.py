@@ -98,6 +98,8 @@ def calls(table, header, start, first):
     + calls(CUB, "cub/device/device_%s.cuh", "cub::Device", "room,bytes,"),
 )
 def test_its_kernels_are_those_of_plain_nvcc(tmp_path, header, call):
-    verdict = compared(tmp_path, "k.cu", PROGRAM % (header, call), *TORCH_FLAGS)
+    verdict = compared(
+        tmp_path, "k.cu", PROGRAM % (header, call), *TORCH_FLAGS, with_host_code=False
+    )
     assert (verdict.differences, verdict.how) == ([], "trimmed"), verdict
     assert verdict.kernels > 1  # CUB always has an empty one

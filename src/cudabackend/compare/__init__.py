@@ -57,7 +57,7 @@ class Comparison:
         )
         return not result.returncode, os.fsdecode(result.stdout), time.monotonic() - started
 
-    def of(self, command: Sequence[str], language: str) -> Verdict:
+    def of(self, command: Sequence[str], language: str, with_host_code: bool = True) -> Verdict:
         """`command` compiles one source, and names no output."""
         command = [*command, *oracle.flags_for_comparing(language, optimised=True)]
         worked, said, seconds = self._run([*self._launcher, *command], self._ours)
@@ -80,6 +80,8 @@ class Comparison:
                 for a, n in {*ours, *plain}
                 if ours.get((a, n)) != plain.get((a, n))
             ]
+        if not with_host_code:
+            return verdict
         (code, called), (plain_code, plain_called) = map(reachable_code, (self._ours, self._plain))
         found += [f"symbol {name}" for name in code[EXPORTED].uses ^ plain_code[EXPORTED].uses]
         found += [f"use of {n}" for n in called ^ plain_called if not _DEPENDS_ON_INLINING.match(n)]
