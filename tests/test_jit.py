@@ -43,6 +43,7 @@ def test_in_one_process(tmp_path):
         assert module("V", **flags).__doc__ == "old"
         open("include/v.h", "w").write('#define V "new"')
         assert module("V", **flags).__doc__ == "new"
+        module("V", verbose=True, **flags)
         with ThreadPoolExecutor(4) as pool:
             docs = pool.map(lambda n: module(f'"{n}"', f"t{n % 2}").__doc__, range(4))
         assert list(docs) == list("0123")
@@ -54,7 +55,8 @@ def test_in_one_process(tmp_path):
         program = load("program", "main.cpp", is_python_module=False, is_standalone=True)
         assert subprocess.call(program) == 5
     """
-    assert "compiling" not in run(*python(code)).stdout
+    output = run(*python(code)).stdout
+    assert "1 up to date; no work to do" in output and "compiling" not in output
 
 
 def test_ranks_build_once_and_a_killed_build_leaves_no_lock(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 StrPath = str | os.PathLike[str]
+LOCK_FILE = "cudabackend.lock"  # marks a folder as ours
 
 
 class replacing:

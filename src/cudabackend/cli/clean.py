@@ -7,7 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from .. import files
-from ..facts.findings import LOCK_FILE, is_build_folder
+from ..facts.findings import is_build_folder
+from ..files import LOCK_FILE
 from ..graph.folder import holding_lock
 from ..messages import say, size
 from ..plan import database

@@ -98,7 +98,9 @@ class Dependency(KeySet):
         "With `cmake` or `run`: the folder of the wheel that its output goes into", ""
     )
     run: Texts = key("Generate it with this command, which writes into `{NAME.dir}`")
-    inputs: v.Patterns = key("With `run`: files whose change runs it again")
+    inputs: v.Patterns = key(
+        "With `run`: all the files that it reads. With none, it runs in every build"
+    )
 
 
 @dataclass(frozen=True)

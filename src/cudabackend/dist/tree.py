@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..config.globs import is_generated
 from ..facts import Facts
-from ..facts.findings import LOCK_FILE
+from ..files import LOCK_FILE
 from ..system.libraries import SHARED_LIBRARY
 from .ignoring import Ignoring
 

@@ -46,7 +46,6 @@ from ..toolchains.toolkit import (
 from .framework import choose_framework
 from .placed import PlacedFiles
 
-LOCK_FILE = "cudabackend.lock"
 GIT_FACTS_FILE = "cudabackend-git.json"  # carries them into an sdist
 _FINDERS = {"cuda": find_toolkit, "rocm": find_rocm}
 _DEVICE_SUFFIXES = {".cu": "cuda", ".hip": "hip"}
@@ -55,7 +54,7 @@ _DEVICE_SUFFIXES = {".cu": "cuda", ".hip": "hip"}
 def is_build_folder(folder: Path) -> bool:
     """A build makes the lock file first, and `clean` removes it last."""
     names = os.listdir(folder)
-    return not folder.is_symlink() and (not names or LOCK_FILE in names)
+    return not folder.is_symlink() and (not names or files.LOCK_FILE in names)
 
 
 def tmpdir_problem(environment: Environment) -> str:

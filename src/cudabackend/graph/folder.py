@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import __version__, files, system
 from ..cache.store import CACHE_TAG
 from ..cache.version import code_version
-from ..facts.findings import LOCK_FILE
+from ..files import LOCK_FILE
 from ..messages import BuildError, say
 
 _KEPT_FOR_ONE_VERSION = ("objects", "libraries", "dependencies", "hipified", "store")

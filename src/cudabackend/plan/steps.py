@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..compilers.planning import file_arguments
-from ..frameworks import Library
+
+if TYPE_CHECKING:  # a build at run time has no time to import the configuration
+    from ..frameworks import Library
 
 DEVICE_LANGUAGES = ("cuda", "hip")
 

@@ -45,7 +45,7 @@ def run(
     if not program:
         raise FileNotFoundError(errno.ENOENT, "no such program was found", command[0])
     if cwd:  # posix_spawn, unlike subprocess, is quick to import, but it cannot change folders
-        command = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', cwd, program, *command[1:]]
+        command = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', cwd, *command]
         program = command[0]
     pipes = {stream: os.pipe() for stream in (1, 2)}
     actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
