@@ -47,6 +47,27 @@ def test_the_tutorial(tmp_path):
     assert list(tmp_path.glob("myops/dist/myops-0.1.0-cp310-abi3-*.whl"))
 
 
+@pytest.mark.slow
+def test_each_route_of_the_readme(tmp_path):
+    environment = Environment(tmp_path / "environment")
+    variables = {"PIP_NO_INDEX": 1, "TORCH_EXTENSIONS_DIR": tmp_path, **environment.variables}
+    _installing, running, backend, _scripts = blocks("../README.md", "sh")
+    builder, at_run_time = blocks("../README.md", "python")
+    setup = (
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import *\n%s\n"
+        "setup(name='p', ext_modules=[CppExtension('p', ['p.cpp'])], cmdclass={'build_ext': BuildExtension})"
+    )
+    write(tmp_path / "p/p.cpp", "#include <torch/library.h>\nTORCH_LIBRARY(p, m) {}")
+    write(tmp_path / "p/setup.py", setup % "")
+    output = shell(running.replace("some-package", "./p"), tmp_path, **variables)
+    assert "1 compile: 1 compiled with trimmed headers" in output
+    write(tmp_path / "p/setup.py", setup % builder)
+    assert "objects: 1 " in shell("pip install -v --no-build-isolation ./p", tmp_path, **variables)
+    write(tmp_path / "route.py", f"{at_run_time}import torch\nprint(module.f(torch.ones(1)))")
+    assert "tensor([2.])" in shell("python route.py", tmp_path, **variables)
+    shell(f"{backend}cd /; python -c 'import myops'", tmp_path, **variables)
+
+
 def test_the_page_of_commands(plain, tmp_path):
     add_to_pyproject(plain, *blocks("commands.md", "toml"))
     plain.write("csrc/later.cpp", "int elsewhere(); int later() { return elsewhere(); }")
