@@ -15,8 +15,10 @@ from cudabackend.jit import load, load_inline
 
 def module(value, name="m", more="", **keywords):
     text = """#include <Python.h>
-    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "%s", %s};
-    PyMODINIT_FUNC PyInit_%s() { return PyModule_Create(&module); }""" % (name, value, name)
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "", %s};
+    #define JOINED(a, b) a##b
+    #define INIT(name) JOINED(PyInit_, name)
+    PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() { return PyModule_Create(&module); }""" % value
     return load_inline(name, [text, more], no_implicit_headers=True, **keywords)
 '''
 
@@ -43,11 +45,14 @@ def test_in_one_process(tmp_path):
         assert module("V", **flags).__doc__ == "old"
         open("include/v.h", "w").write('#define V "new"')
         assert module("V", **flags).__doc__ == "new"
-        module("V", verbose=True, **flags)
+        assert first.__file__.endswith("/m.so") and module("V", **flags).__file__.endswith("/m_v3.so")
+        odd = dict(build_directory="include", extra_cflags=["-v"], more='#include "v.h"')
+        assert module("0", "odd", **odd) is module("0", "odd", **odd)
+        module("0", "again")
         with ThreadPoolExecutor(4) as pool:
             docs = pool.map(lambda n: module(f'"{n}"', f"t{n % 2}").__doc__, range(4))
         assert list(docs) == list("0123")
-        with pytest.raises(RuntimeError, match=r"(?s)building extension 'm'.*cpp_sources.cpp:2:.*lacking"):
+        with pytest.raises(RuntimeError, match=r"(?s)building extension 'm'.*cpp_sources.inc:2:.*lacking"):
             module("lacking")
         with pytest.raises(RuntimeError, match=r"cpp_sources\\[1\\]:3:"):
             module("0", more="\\n\\nnonsense")
@@ -55,8 +60,8 @@ def test_in_one_process(tmp_path):
         program = load("program", "main.cpp", is_python_module=False, is_standalone=True)
         assert subprocess.call(program) == 5
     """
-    output = run(*python(code)).stdout
-    assert "1 up to date; no work to do" in output and "compiling" not in output
+    assert "compiling" not in run(*python(code)).stdout
+    assert "no work to do" in run(*python('module("0", "again", verbose=True)')).stdout
 
 
 def test_ranks_build_once_and_a_killed_build_leaves_no_lock(tmp_path, monkeypatch):

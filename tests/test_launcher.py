@@ -50,12 +50,35 @@ def test_the_object_messages_and_dependencies_are_the_compilers(folder, flags):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--version", "-E a.c", "-c a.c a.c", "-shared a.c -o a.so", "-c missing.c", "-c"]
+    "arguments",
+    [
+        "--version",
+        "-E a.c",
+        "-c a.c a.c",
+        "-shared a.c -o a.so",
+        "-c missing.c",
+        "-c",
+        "-c a.c -o a.c",
+        "-c a.c -MD -MF -",
+    ],
 )
 def test_anything_else_is_the_compilers_own_affair(folder, arguments):
     plain = run("gcc", *arguments.split(), cwd=folder, check=False)
     ours = launch(folder, "gcc", *arguments.split(), check=False)
     assert (ours.returncode, ours.stdout) == (plain.returncode, plain.stdout)
+    assert (folder / "a.c").read_text().startswith("#include")
+
+
+def test_a_source_from_a_pipe(folder):
+    run("sh", "-c", f"echo 'int piped;' | {LAUNCHER} gcc -xc -c /dev/stdin -o p.o", cwd=folder)
+    assert b"piped" in (folder / "p.o").read_bytes()
+
+
+def test_a_users_header_inside_a_system_folder_is_a_dependency(folder):
+    (folder / "tp/mine").mkdir(parents=True)
+    (folder / "v.h").rename(folder / "tp/mine/v.h")
+    launch(folder, "gcc", "-MMD", "-isystem", "tp", "-Itp/mine", "-c", "a.c")
+    assert "tp/mine/v.h" in (folder / "a.d").read_text()
 
 
 def test_a_flag_that_is_not_known_is_never_cached(folder):

@@ -69,6 +69,10 @@ COMPILES = {
     "precompiled header": (USES_HEADER, [], "touch v.h; echo \"#define V $V\" > p.h; gcc -O3 -fPIC -fwrapv -DNDEBUG -x c-header p.h -o v.h.gch"),
     "has_include of a macro": ('#define N "two.h"\nint f(void) { return 1\n#if __has_include(N)\n+ 1\n#endif\n; }', [], "[ $V = 1 ] || touch two.h"),
     "system header with -MMD": (USES_HEADER, ["-MMD", "-isystem", "sys"], 'mkdir -p sys; echo "#define V $V" > sys/v.h'),
+    "alias of has_include": ('#define HAS __has_include\nint f(void) { return 1\n#if HAS("two.h")\n+ 1\n#endif\n; }', [], "[ $V = 1 ] || touch two.h"),
+    "has_include in a flag": ("int f(void) { return 1\n#if HAS\n+ 1\n#endif\n; }", ['-DHAS=__has_include("two.h")'], "[ $V = 1 ] || touch two.h"),
+    "assembler's include": ('__asm__(R"(.INCLUDE "v.s")"); extern char v __attribute__((visibility("hidden"))); int f(void) { return v; }', [], 'printf ".data\\nv: .byte $V\\n.text\\n" > v.s'),
+    "link deep in a system folder": ("#include <a/long/way/down/v.h>\nint f(void) { return V; }", ["-isystem", "{project.dir}/s"], 'mkdir -p s/a/long/way/down; echo "#define V $V" > s/$V.h; ln -sf $PWD/s/$V.h s/a/long/way/down/v.h'),
     "spec file": ("int f(void) { return V; }", ["-specs=v.specs"], 'printf "*cpp:\\n+ -DV=$V\\n\\n" > v.specs'),
 }  # fmt: skip
 

@@ -84,7 +84,14 @@ def test_cmake_whose_folder_still_builds_afterwards(tmp_path):
 def test_a_compiler_named_by_its_full_path_and_a_build_of_our_own(tmp_path, plain):
     write(tmp_path / "a.c", "int a;")
     assert "1 compiled" in run(*RUN, "make", "a.o", cwd=tmp_path, CC="/usr/bin/gcc -O1").stdout
-    run(*RUN, *RUN[:-1], "build", cwd=plain.root, CUDABACKEND_MEMORY="100M")
+    ours = run(*RUN, *RUN[:-1], "build", cwd=plain.root, CUDABACKEND_MEMORY="100M")
+    assert ours.stdout.endswith("2 compiles: 2 compiled\n")
+
+
+def test_nvcc_from_the_path(tmp_path):
+    write(tmp_path / "k.cu", KERNEL)
+    for how in ("compiled", "from the cache"):
+        assert f"1 compile: 1 {how}" in run(*RUN, "nvcc", "-c", "k.cu", cwd=tmp_path).stdout
 
 
 def test_status_signals_and_a_command_that_compiles_nothing(tmp_path):

@@ -28,6 +28,12 @@ class Checking(BuildExtension):
         super().build_extension(extension)
         assert os.path.exists(self.get_ext_fullpath(extension.name))
 
+class Wrapping(BuildExtension):
+    def build_extensions(self):
+        link = self.compiler.link_shared_object
+        self.compiler.link_shared_object = lambda objects, path, **k: (link(objects, path, **k), os.stat(path))
+        super().build_extensions()
+
 value = lambda text: dict(define_macros=[("VALUE", f'"{{text}}"')])
 setup(name="p", version="1", cmdclass={{"build_ext": {command}}}, ext_modules=[
     CppExtension("one", ["shared.cpp"], **value("a b")), Extension("two", ["shared.cpp"], **value("c")), {more}
@@ -66,6 +72,11 @@ def test_a_subclass_with_no_ninja_finds_each_library_and_a_second_build_compiles
     assert build(tmp_path, command).stdout.count("objects: 1 compiled") == 2
     assert (tmp_path / "one.so").exists()
     assert build(tmp_path, command).stdout.count("objects: 1 up to date") == 2
+
+
+def test_a_wrapper_around_the_link_finds_its_result(tmp_path):
+    assert build(tmp_path, "Wrapping").stdout.count("objects: 1 compiled") == 2
+    assert len(list(tmp_path.glob("build/temp*"))) == 1
 
 
 @pytest.mark.parametrize("optional", [True, False])

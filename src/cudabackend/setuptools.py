@@ -30,7 +30,8 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
     build_temp: str
 
     def initialize_options(self) -> None:
-        self._is_recording = self._is_batching = False
+        self._is_recording = self._is_batching = self._is_alone = False
+        self._sources: set[str] = set()  # of the extensions so far
         self._compiles: dict[Path, Compile] = {}
         self._afterwards: list[Callable[[], object]] = []  # links, in their order
         super().initialize_options()
@@ -41,6 +42,9 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
         self._is_served = sys.platform in _PLATFORMS and not any(
             str(source).endswith(".sycl") for one in self.extensions or () for source in one.sources
         )
+        self._jobs = 0 if self.parallel is True else int(self.parallel or 0)
+        if self._is_served:
+            self.parallel = None
 
     def __setattr__(self, name: str, value: Any) -> None:
         # As soon as the compiler is made, so that a project's own wrappers go around ours.
@@ -58,21 +62,26 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
     def _record(self, command: list[str], root: Path, start: Callable[[], object]) -> None:
         if not (step := as_compile(command, root)):
             self._afterwards.append(start)
+            if self._is_alone:
+                self._run_recorded()
             return
         if self._compiles.get(step.output, step) != step:  # another extension has that object
             self._run_recorded()
         self._compiles[step.output], self._root = step, root
 
     def _record_ninja_file(self, base: Path, build_directory: str, *_: Any, **__: Any) -> None:
-        for command in commands_in(Path(build_directory, "build.ninja"), base, os.environ):
+        for command, _output in commands_in(Path(build_directory, "build.ninja"), base, os.environ):
             self._record(command, base, partial(subprocess.check_call, command, cwd=base))
 
     def build_extensions(self) -> None:
-        self._jobs = 0 if self.parallel is True else int(self.parallel or 0)
-        if self._is_served:
-            self.parallel = None
-        # A subclass may expect each library to exist as soon as its `build_extension` returns.
-        self._is_batching = type(self).build_extension is BuildExtension.build_extension
+        # A project's own code around a build or a link may expect the library when that returns.
+        is_wrapped = any(
+            name.startswith("link") and callable(value)
+            for name, value in vars(self.compiler).items()
+        )
+        self._is_batching = (
+            not is_wrapped and type(self).build_extension is BuildExtension.build_extension
+        )
         try:
             super().build_extensions()
         finally:
@@ -83,25 +92,25 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
         if not self._is_served:
             super().build_extension(extension)
             return
-        is_alone = extension.optional or not self._is_batching
         if extension.optional and self._compiles:
             try:
                 self._run_recorded()
             except (CompileError, LinkError) as error:  # not this extension's, so not forgiven
                 raise SystemExit(f"error: {error}") from None
-        with self._recording(extension.name):
+        self._is_alone = extension.optional or not self._is_batching
+        with self._recording(extension):
             super().build_extension(extension)
-        if is_alone:
-            self._run_recorded()
 
     @contextmanager
-    def _recording(self, name: str) -> Iterator[None]:
-        """Each extension has its own folder of objects, as deep as the usual one."""
-        usual = self.build_temp
+    def _recording(self, extension: Any) -> Iterator[None]:
+        usual, sources = self.build_temp, set(map(os.path.abspath, extension.sources))
         os.makedirs(usual, exist_ok=True)
-        self._folder = Path(usual, "cudabackend").absolute()
+        self._folder = Path(usual, "cudabackend-build").absolute()
         record = partial(self._record_ninja_file, self._folder.parent)
-        self.build_temp, self._is_recording = f"{usual.rstrip(os.sep)}-{name}", True
+        if sources & self._sources:  # its objects must not take the place of another's
+            self.build_temp = os.path.join(usual, f"for-{extension.name}")
+        self._sources |= sources
+        self._is_recording = True
         try:
             with mock.patch.object(cpp_extension, "_run_ninja_build", record):
                 yield

@@ -49,6 +49,8 @@ class Inputs:
         self._statuses: dict[str, Status] = {}
         self._listings: dict[str, frozenset[str]] = {}
         self._links: dict[str, list[str]] = {}
+        self._subfolders: dict[str, list[str]] = {}
+        self._deep_links: dict[str, list[str]] = {}
         self._real: dict[str, str] = {}
         self._summaries: dict[object, Summary] = {}
         self._rivals: dict[object, tuple[list[str], list[str]]] = {}
@@ -75,6 +77,7 @@ class Inputs:
                 entries = []
             self._listings[folder] = frozenset([".", "..", *(entry.name for entry in entries)])
             self._links[folder] = [entry.name for entry in entries if entry.is_symlink()]
+            self._subfolders[folder] = [e.name for e in entries if e.is_dir(follow_symlinks=False)]
         return self._listings[folder]
 
     def real(self, path: str) -> str:
@@ -117,6 +120,7 @@ class Inputs:
         paths: Sequence[str],
         folders: Sequence[str],
         forced: Sequence[str],
+        system_dirs: Sequence[str],
         installed: tuple[str, ...],
         portable: Callable[[str], str],
     ) -> Fingerprint:
@@ -137,7 +141,15 @@ class Inputs:
         searched = tuple(dict.fromkeys([*map(with_slash, folders), *sorted(beside)]))
         rivals, links = self._findable(tuple(paths[1:]), tuple(probed), searched)
         # gcc lists a system header by its real path, which hides any link on the way to it.
-        targets = [self.real(link) for link in links]
+        # Installed packages are large, so they are searched only if a path shows such a link.
+        known = (
+            *filter(None, map(with_slash, (*folders, os.path.dirname(paths[0])))),
+            *(f"{self.real(folder)}/" for folder in folders),
+        )
+        has_stray = any(path[:1] == "/" and not path.startswith(known) for path in paths[1:])
+        deep = (f for f in system_dirs if has_stray or not with_slash(f).startswith(installed))
+        links = [*links, *(link for folder in deep for link in self._links_on_and_under(folder))]
+        targets = [f"{link} {self.real(link)}" for link in links]
         others = sorted(portable("\n".join([*rivals, *targets])).split("\n"))
         result = Fingerprint(
             key_of(first[0], second[0], others), [*paths, *rivals], probed, searched
@@ -145,6 +157,18 @@ class Inputs:
         result.blind_spot, result.uses_the_time = first[3] or second[3], first[4] or second[4]
         result.has_precompiled = any(path.endswith(_PRECOMPILED) for path in result.present)
         return result
+
+    def _links_on_and_under(self, folder: str) -> list[str]:
+        if folder not in self._deep_links:
+            is_linked = self.real(folder) != os.path.normpath(self.absolute(folder))
+            found, pending = [folder] * is_linked, [with_slash(folder)]
+            while pending:
+                parent = pending.pop()
+                self.listing(parent)
+                found += [parent + name for name in self._links[parent]]
+                pending += [f"{parent}{name}/" for name in self._subfolders[parent]]
+            self._deep_links[folder] = found
+        return self._deep_links[folder]
 
     def of_link(
         self, paths: Sequence[str], folders: Sequence[str], others: list[str]

@@ -22,7 +22,9 @@ def included_names(source: bytes) -> list[str]:
 
 
 def assembler_reads_files(text: bytes) -> bool:
-    return b"incbin" in text or b'.include \\"' in text or b'.include\\"' in text
+    lowered = text.lower()
+    followers = (rest.lstrip()[:1] for rest in lowered.split(b".include")[1:])
+    return b"incbin" in lowered or any(one in (b'"', b"\\") for one in followers)
 
 
 def probed_names(
@@ -42,6 +44,9 @@ def probed_names(
 
             # Only directives can use it.
             joined = re.sub(rb"\\[ \t]*\r?\n", b" ", text)
+            aliases = re.findall(rb"#\s*define\s+(\w+)\s+%b\b(?!\s*\()" % operator, joined)
+            pending += {alias.decode() for alias in aliases} - known
+            known.update(pending)
             for found in re.finditer(rb"%b\s*\(\s*(?:[<\"]([^>\"\n]+)|(\w*))" % operator, joined):
                 before = joined[joined.rfind(b"\n", 0, found.start()) + 1 : found.start()]
                 if found[1]:

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
             """Uses that many cores, and any others that the build leaves idle."""
 
 
+# In a file these are found and followed up, but not in a macro that the command defines.
+_LOOKS_AROUND = ("__has_include", "__has_embed", "__DATE__", "__TIME", "incbin")
 _LONGEST_RESPONSE_FILE = 10**5  # bytes; with more, the expanded command might not start
 
 
@@ -136,6 +138,17 @@ class Invocation:
         if not self._is_compile or not self.source or self.output in ("-", os.devnull):
             raise NotACompile
         self.output = self.output or os.path.splitext(os.path.basename(self.source))[0] + ".o"
+        source, output = (os.path.join(self.prober.cwd, p) for p in (self.source, self.output))
+        # A pipe can be read only once, and only the compiler may decide to write over a source.
+        is_file = os.path.isfile(source) and not source.startswith(("/dev/std", "/dev/fd", "/proc"))
+        if not is_file or "-" in self._depfile.get("-MF", ()):
+            raise NotACompile
+        if os.path.exists(output) and (
+            not os.path.isfile(output) or os.path.samefile(source, output)
+        ):
+            raise NotACompile
+        for flag in self.flags:
+            self.unknown = flag if any(word in flag for word in _LOOKS_AROUND) else self.unknown
         self.names_its_folder |= self.has_debug_information
         for name in variables.INCLUDE_PATHS:
             if listed := self.prober.environment.get(name):
@@ -184,8 +197,15 @@ class Invocation:
         """If the command asks for one."""
         asked = self._depfile
         if "-MMD" in asked:
-            system = tuple(f"{f.rstrip('/')}/" for f in (*self.system_dirs, *toolchain.search_dirs))
-            inputs = [inputs[0], *(path for path in inputs[1:] if not path.startswith(system))]
+            # Only what is sure to be the system's is left out: a longer list does no harm.
+            own = (
+                tuple(self.include_dirs),
+                tuple(f"{f.rstrip('/')}/" for f in toolchain.search_dirs),
+            )
+            kept = (
+                one for one in inputs[1:] if one.startswith(own[0]) or not one.startswith(own[1])
+            )
+            inputs = [inputs[0], *kept]
         elif "-MD" not in asked:
             return
         targets = [*asked.get("-MT", ()), *map(depfile.escaped, asked.get("-MQ", ()))]

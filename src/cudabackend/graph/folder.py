@@ -43,6 +43,8 @@ def holding_lock(folder: Path, wait: bool) -> Iterator[None]:
 
 @contextmanager
 def locked_build_folder(folder: Path) -> Iterator[None]:
+    if (names := os.listdir(folder) if folder.is_dir() else []) and LOCK_FILE not in names:
+        raise BuildError(f"{folder} holds files that no build made; move them, or build elsewhere")
     with holding_lock(folder, wait=True):
         files.write_if_changed(folder / ".gitignore", b"*\n")
         files.write_if_changed(folder / "CACHEDIR.TAG", CACHE_TAG)

@@ -38,14 +38,21 @@ def as_compile(command: Sequence[str], root: Path) -> GivenCompile | None:
     return GivenCompile(found.language, found.source, output, (program,), tuple(words), trim=True)
 
 
-def commands_in(ninja_file: Path, root: Path, environment: Mapping[str, str]) -> list[list[str]]:
-    """As ninja and its shell would run them in `root`."""
+def as_it_is(command: Sequence[str], output: Path) -> GivenCompile:
+    """For a command that the launcher will pass on untouched. It runs in every build."""
+    return GivenCompile("c++", output.stem, output, (command[0],), tuple(command[1:]), trim=False)
+
+
+def commands_in(
+    ninja_file: Path, root: Path, environment: Mapping[str, str]
+) -> list[tuple[list[str], str]]:
+    """As ninja and its shell would run them in `root`, each with its output."""
     listing = [find_ninja(environment), "-f", str(ninja_file), "-t", "compdb"]
     worked, said = ask(listing, environment, str(root))
     if not worked:
         raise BuildError(said)
-    lines = filter(None, (edge["command"] for edge in json.loads(said[said.index("[") :])))
-    return [system.words_of(line, environment, str(root)) for line in lines]
+    edges = [edge for edge in json.loads(said[said.index("[") :]) if edge["command"]]
+    return [(system.words_of(e["command"], environment, str(root)), e["output"]) for e in edges]
 
 
 def engine_in(root: Path, folder: Path, environment: Mapping[str, str], jobs: int = 0) -> Engine:

@@ -15,7 +15,7 @@ from ..compilers.reproducible import reproducible_flags
 from ..console import console
 from ..launcher import start_command
 from ..launcher.events import OUTCOMES, Events
-from ..launcher.settings import Settings
+from ..launcher.settings import Settings, variable_for
 from ..messages import BuildError, say
 from ..plan.steps import Compile, Link
 from ..system.programs import find_bundled_program
@@ -110,6 +110,9 @@ class Engine:
         if not succeeded:
             raise BuildError("the build failed; the compiler's message is above")
         _say_outcomes(history)
+        for step in filter(lambda step: step.is_compile, history.steps):  # for `cudabackend run`
+            outer = self.environment.get(variable_for("events"), "")
+            Events(outer, str(self.folder / step.output)).note(how=step.how)
         return {path for path in optional if not path.exists()}
 
     def _ninja(

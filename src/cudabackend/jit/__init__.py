@@ -15,18 +15,19 @@ from typing import Any
 from torch.utils import cpp_extension
 
 from .. import files
+from ..compilers.invocation import listed_inputs
 from ..console import Reporter, console
 from ..graph.folder import locked_build_folder
-from ..graph.foreign import as_compile, commands_in, engine_in
+from ..graph.foreign import as_compile, as_it_is, commands_in, engine_in
 from ..messages import BuildError
 from ..plan.steps import Link
 from .borrowing import borrowed, called_with
-from .loading import load_library
+from .loading import load_library, next_name, remember, still_loaded
 
 __all__ = ["load", "load_inline"]
 
 _PLATFORMS = ("linux",)
-_SOURCE_FILES = {"cpp_sources": "cpp_sources.cpp", "cuda_sources": "cuda_sources.cu"}
+_SOURCE_FILES = ("cpp_sources", "cuda_sources")
 # We find ninja ourselves, and trimming saves more than torch's precompiled header.
 _NOT_NEEDED = (
     "_run_ninja_build verify_ninja_availability get_compiler_abi_compatibility_and_version "
@@ -81,9 +82,9 @@ def _load(function: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -
     given["build_directory"] = str(root)
     try:
         with console.reporting_to(transcript), locked_build_folder(root / "cudabackend"):
-            for key, file in _SOURCE_FILES.items():
+            for key in _SOURCE_FILES:
                 if given.get(key):
-                    given[key] = _included(given[key], key, root / "cudabackend" / file)
+                    given[key] = _included(given[key], key, root / f"{key}.inc")
             torch = borrowed(cpp_extension, dict.fromkeys(_NOT_NEEDED, lambda *_, **__: None))
             torch["_jit_compile"] = partial(_build_and_load, torch, root)
             return torch[function](**given)
@@ -97,33 +98,42 @@ def _included(sources: str | list[str], key: str, path: Path) -> list[str]:
     first, *others = [sources] if isinstance(sources, str) else sources
     numbered = (f'#line 1 "{key}[{n}]"\n{text}' for n, text in enumerate(others, 1))
     files.write_if_changed(path, "\n".join([first, *numbered, ""]).encode())
-    return [f'#include "{path.parent.name}/{path.name}"']
+    return [f'#include "{path.name}"']
 
 
 def _build_and_load(torch: dict[str, Any], root: Path, *arguments: Any, **keywords: Any) -> Any:
     asked = inspect.signature(cpp_extension._jit_compile).bind(*arguments, **keywords).arguments
     if asked["is_python_module"] and asked["is_standalone"]:
         raise ValueError("`is_python_module` and `is_standalone` are mutually exclusive.")
-    folder, environment = root / "cudabackend", dict(os.environ)
-    sources = list(map(os.fspath, asked["sources"]))
+    name, is_program = asked["name"], asked["is_standalone"]
+    sources = [os.path.abspath(source) for source in asked["sources"]]
+    request = repr([sources, os.getcwd(), {**asked, "verbose": False}])
+    loaded = still_loaded(name, request, root)
+    if loaded and not is_program:
+        return loaded.result
     if asked["with_cuda"] or any(map(cpp_extension._is_cuda_file, sources)):
         torch["CUDA_HOME"] = _toolkit_folder()
     # torch appends to the list of link flags that it is given.
     asked |= {"sources": sources, "extra_ldflags": [*(asked["extra_ldflags"] or ())]}
-    asked |= {"build_directory": str(folder / "scratch"), "verbose": False}
-    called_with(torch["_write_ninja_file_and_build_library"], asked)
-    *commands, link = commands_in(folder / "scratch/build.ninja", root, environment)
-    compiles = [step for command in commands if (step := as_compile(command, root))]
-    if len(compiles) != len(commands):
-        raise BuildError(f"each source must be C++ or CUDA, and compile to one object: {sources}")
-    objects = tuple(step.output for step in compiles)
-    start = link.index(objects[0].name)
-    library = folder / "libraries" / link[-1]
-    linking = Link(library, objects, tuple(link[:start]), tuple(link[start + len(objects) : -2]))
-    engine_in(root, folder, environment).run(compiles, [linking])
-    return load_library(
-        library, root, asked["name"], asked["is_python_module"], asked["is_standalone"]
-    )
+    asked["name"] = loaded.name if loaded else next_name(name)
+    library, inputs = _build(torch, root, asked)
+    result = load_library(library, root, asked["is_python_module"], is_program)
+    remember(name, asked["name"], request, root, [*sources, *inputs], result)
+    return result
+
+
+def _build(torch: dict[str, Any], root: Path, asked: dict[str, Any]) -> tuple[Path, list[str]]:
+    """The library, and the headers that torch's commands had the compilers list."""
+    folder, environment = root / "cudabackend", dict(os.environ)
+    writing = {**asked, "build_directory": str(folder / "scratch"), "verbose": False}
+    called_with(torch["_write_ninja_file_and_build_library"], writing)
+    *edges, (link, name) = commands_in(folder / "scratch/build.ninja", root, environment)
+    compiles = [as_compile(one, root) or as_it_is(one, root / output) for one, output in edges]
+    start, objects = link.index(edges[0][1]), tuple(step.output for step in compiles)
+    flags = tuple(link[start + len(objects) : -2])
+    step = Link(folder / "libraries" / name, objects, tuple(link[:start]), flags)
+    engine_in(root, folder, environment).run(compiles, [step])
+    return step.output, [path for one in objects for path in listed_inputs(f"{one}.d")]
 
 
 def _toolkit_folder() -> str | None:

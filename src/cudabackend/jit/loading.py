@@ -1,45 +1,74 @@
-"""Loads a library that was built at run time. A changed one gives new code in the same process."""
+"""What this process has loaded. A library cannot be unloaded, so changed code gets a new name."""
 
 from __future__ import annotations
 
-import hashlib
 import importlib.util
-import itertools
+import os
 import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils import cpp_extension
 
-from .. import files, system
+from .. import files
+from ..cache.inputs import Inputs
+from ..cache.store import Store
+from .borrowing import called_with
 
-# The latest of each name. It mirrors what the process has loaded, which cannot be unloaded.
-_LOADED: dict[tuple[Path, bool], tuple[bytes, Any]] = {}
-_VERSIONS: dict[str, itertools.count[int]] = {}
+
+@dataclass
+class Loaded:
+    name: str  # with its version
+    request: str
+    inputs: Sequence[str]
+    digest: str
+    result: Any
 
 
-def load_library(built: Path, root: Path, name: str, is_module: bool, is_program: bool) -> Any:
+_LATEST: dict[str, Loaded] = {}
+
+
+def _digest(root: Path, inputs: Sequence[str]) -> str:
+    return Inputs(str(root), Store(os.devnull)).digest(inputs)
+
+
+def still_loaded(name: str, request: str, root: Path) -> Loaded | None:
+    """Loading the same code twice would register its operators twice, which torch refuses."""
+    latest = _LATEST.get(name)
+    is_same = latest and (latest.request, latest.digest) == (request, _digest(root, latest.inputs))
+    return latest if is_same else None
+
+
+def remember(
+    name: str, version: str, request: str, root: Path, inputs: list[str], result: Any
+) -> None:
+    _LATEST[name] = Loaded(version, request, inputs, _digest(root, inputs), result)
+
+
+def next_name(name: str) -> str:
+    """From torch's own count, so that its `load` and ours never use one name for two modules."""
+    values: dict[str, Any] = dict.fromkeys(
+        ("build_directory", "with_cuda", "with_sycl", "is_python_module", "is_standalone")
+    )
+    values |= {"name": name, "source_files": [], "build_arguments": [[os.urandom(8)]]}
+    version = called_with(cpp_extension.JIT_EXTENSION_VERSIONER.bump_version_if_changed, values)
+    return f"{name}_v{version}" if version else name
+
+
+def load_library(built: Path, root: Path, is_module: bool, is_program: bool) -> Any:
     """The module; or else the path of the library, or of the program."""
-    content = built.read_bytes()
-    digest, key = hashlib.sha256(content).digest(), (built, is_module)
-    if not is_program and _LOADED.get(key, (b"",))[0] == digest:
-        return _LOADED[key][1]
-    # The loader knows a library by its path, and pybind11 knows a module by its full name.
-    for version in [0] if is_program else _VERSIONS.setdefault(name, itertools.count()):
-        path = root / (built.name if not version else f"{name}_v{version}{built.suffix}")
-        if not system.is_loaded(str(path)):
-            break
-    if files.read(path) != content:
+    path = root / built.name
+    if files.read(path) != built.read_bytes():
         with files.replacing(path) as temporary:  # other processes may have the old one loaded
             shutil.copy(built, temporary)
-    result: Any = str(path)
-    if is_module:
-        spec = importlib.util.spec_from_file_location(
-            f"v{version}.{name}" if version else name, path
-        )
-        assert spec and spec.loader
-        spec.loader.exec_module(result := importlib.util.module_from_spec(spec))
-    elif not is_program:
-        torch.ops.load_library(str(path))
-    _LOADED[key] = digest, result
-    return result
+    if not is_module:
+        if not is_program:
+            torch.ops.load_library(str(path))
+        return str(path)
+    spec = importlib.util.spec_from_file_location(built.stem, path)
+    assert spec and spec.loader
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module

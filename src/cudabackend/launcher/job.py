@@ -117,9 +117,9 @@ class Job:
 
     def fingerprint(self, paths: list[str]) -> Fingerprint:
         installed = tuple(f"{f}/" for f in (*self.package_dirs, *self.toolchain.search_dirs))
-        forced = self.invocation.forced_includes
+        named = self.invocation.forced_includes, self.invocation.system_dirs
         inputs = self.workplace.inputs
-        return inputs.of_compile(paths, self.search_dirs, forced, installed, self.portable)
+        return inputs.of_compile(paths, self.search_dirs, *named, installed, self.portable)
 
     def is_up_to_date(self) -> bool:
         return is_current(self.output, self.key, self.workplace.inputs, self.fingerprint)

@@ -115,6 +115,8 @@ class Runner:
         """What the program said, if it succeeded."""
         streams = {1: bytearray(), 2: bytearray()}
         environment = {**self._workplace.environment, **variables}
+        if not self._settings.launcher:  # whose server could outlast the folder
+            environment["TMPDIR"] = self.scratch  # so that a killed compiler leaves nothing
         status = system.run(
             command, environment, "", lambda n, data: streams[n].extend(data), self._watch
         )

@@ -26,37 +26,36 @@ _TOOLKITS = (
 def intercepting(parent: str, environment: Mapping[str, str]) -> dict[str, str]:
     """Writes the stand-ins under `parent`, and returns the variables that lead a build to them."""
     compilers, toolkits = _host_compilers(environment), dict(_toolkits(environment))
-    listings = [
-        sorted(os.listdir(f"{home}/{part}"))
-        for home, _ in toolkits.values()
-        for part in ("", "bin")
-    ]
+    homes = [home for home, _ in toolkits.values()]
+    listings = [sorted(os.listdir(f"{home}/{part}")) for home in homes for part in ("", "bin")]
     folder = os.path.join(parent, key_of(start_command(), compilers, toolkits, listings)[:12])
     # What the build is told, and what the compilers get in its place.
     real = {f"{folder}/{name}": path for name, path in compilers.items()}
-    real |= {f"{folder}/{variable}": home for variable, (home, _) in toolkits.items()}
-    real[f"{folder}/bin{os.pathsep}"] = ""
+    real |= {f"{folder}/{name}": home for name, (home, _) in toolkits.items()}
+    real |= {f"{folder}/{name}bin{os.pathsep}": "" for name in ("", *(f"{n}/" for n in toolkits))}
     longest_first = sorted(real.items(), key=lambda pair: -len(pair[0]))
     launcher = start_command()
     launcher += [word for old, new in longest_first for word in (f"--from={old}", f"--to={new}")]
-    changed = {"PATH": os.pathsep.join([f"{folder}/bin", environment.get("PATH", os.defpath)])}
-    for name, path in compilers.items():
-        system.write_stand_in(f"{folder}/{name}", launcher, path)
+    path = [f"{folder}/bin", *environment.get("PATH", os.defpath).split(os.pathsep)]
+    changed = {}
+    for name, program in compilers.items():
+        system.write_stand_in(f"{folder}/{name}", launcher, program)
         if (variable := name.partition("/")[0]) != "bin":
-            changed[variable] = environment[variable].replace(path, f"{folder}/{name}", 1)
-    for variable, (home, compiler) in toolkits.items():
-        changed[variable] = mirror = f"{folder}/{variable}"
+            changed[variable] = environment[variable].replace(program, f"{folder}/{name}", 1)
+    for name, (home, compiler) in toolkits.items():
+        mirror = f"{folder}/{name}"
         system.write_stand_in(f"{mirror}/bin/{compiler}", launcher, f"{home}/bin/{compiler}")
-        for part in ("", "bin"):
-            for name in set(os.listdir(f"{home}/{part}")) - set(os.listdir(f"{mirror}/{part}")):
-                try:
-                    os.symlink(os.path.join(home, part, name), os.path.join(mirror, part, name))
-                except FileExistsError:  # another run was quicker
-                    continue
+        # Builds take the folder above the compiler's for the toolkit, so that is mirrored too.
+        system.link_the_rest(home, mirror)
+        if name == compiler:  # just ahead of the real one, so that all else keeps its order
+            path.insert([one.rstrip("/") for one in path].index(f"{home}/bin"), f"{mirror}/bin")
+        else:
+            system.link_the_rest(f"{home}/bin", f"{mirror}/bin")
+            changed[name] = mirror
     system.write_stand_in(f"{folder}/cudabackend-cc", launcher)
     for variable in variables.CMAKE_LAUNCHERS:
         changed[variable] = environment.get(variable) or f"{folder}/cudabackend-cc"
-    return changed
+    return changed | {"PATH": os.pathsep.join(path)}
 
 
 def _host_compilers(environment: Mapping[str, str]) -> dict[str, str]:
@@ -75,11 +74,15 @@ def _host_compilers(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def _toolkits(environment: Mapping[str, str]) -> list[tuple[str, tuple[str, str]]]:
+    """Each home and its compiler, by the variable that names it; or, on PATH, by that compiler."""
     found = []
+    folders = [one.rstrip("/") for one in environment.get("PATH", "").split(os.pathsep)]
     for variable, others, compiler, usual in _TOOLKITS:
         on_path = system.find_program(compiler, environment)
         homes = [environment.get(name) for name in (variable, *others)]
         homes += [on_path and os.path.dirname(os.path.dirname(on_path)), usual]
+        if on_path and on_path.endswith(f"/bin/{compiler}") and os.path.dirname(on_path) in folders:
+            found.append((compiler, (on_path.removesuffix(f"/bin/{compiler}"), compiler)))
         home = os.path.abspath(next(filter(None, homes)))
         if os.path.isfile(f"{home}/bin/{compiler}"):
             found.append((variable, (home, compiler)))

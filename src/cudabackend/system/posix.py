@@ -156,6 +156,15 @@ def write_stand_in(path: str, launcher: Sequence[str], program: str = "") -> Non
             os.chmod(temporary, 0o755)
 
 
+def link_the_rest(folder: str, mirror: str) -> None:
+    """Gives the mirror a link to each entry of the folder that it lacks."""
+    for name in set(os.listdir(folder or "/")) - set(os.listdir(mirror)):
+        try:
+            os.symlink(f"{folder}/{name}", f"{mirror}/{name}")
+        except FileExistsError:  # another process was quicker
+            continue
+
+
 def words_of(line: str, environment: Mapping[str, str], cwd: str) -> list[str]:
     """The command that ninja's shell would make of a line."""
     printed = bytearray()
@@ -188,17 +197,6 @@ def _has_the_terminal() -> bool:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
         return False
-
-
-def is_loaded(library: str) -> bool:
-    """Whether this process has a library under that path, even if the file has been replaced."""
-    import ctypes
-
-    try:
-        ctypes.CDLL(library, os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    return True
 
 
 def descendants(pid: int) -> list[int]:
