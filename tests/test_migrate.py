@@ -311,6 +311,24 @@ def test_switches_become_options(legacy):
     assert {"-DBITS=64", "-DFASTER"} <= set(step.flags)
 
 
+def test_switches_that_act_only_together_or_through_a_set(legacy):
+    project = legacy(
+        """
+        a, b = os.getenv("A") == "1", os.getenv("B", "0") == "1"
+        macros = [("BOTH", None)] * (a and b) + [("SET", None)] * (os.getenv("C", "").upper() in {"ON", "Y"})
+        link = "-Xlinker -z -Xlinker now -Xlinker -z -Xlinker relro".split()
+        setup(name="s", version="1", ext_modules=[Extension("s", ["a.c"], define_macros=macros, extra_link_args=link)])
+        """,
+        "a.c",
+    )
+    keys = Migrated(project).extensions["s"]
+    assert keys["link-flags"] == ["-Wl,-z,now", "-Wl,-z,relro"]
+    assert keys["overrides"] == [
+        {"when": "options.c", "defines": ["SET"]},
+        {"when": "options.a and options.b", "defines": ["BOTH"]},
+    ]
+
+
 def test_a_switch_of_the_command_line_and_a_survived_failure(legacy):
     project = legacy(
         """

@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from .nvcc import archs
@@ -72,7 +73,7 @@ def read(words: Sequence[str]) -> Command | None:
     if all(name.endswith((".o", ".obj")) for name in inputs):
         settings = [Setting("device-link")] if "-dlink" in kept else _of_link(kept)
     else:
-        settings = _of_compile(kept, _language(program, inputs[0], kept))
+        settings = [*_of_compile(tuple(kept), _language(program, inputs[0], kept))]
         if "-c" not in kept and "-dc" not in kept:  # it links too
             settings = [one for one in settings if not _FOR_THE_LINK.match(one.value)]
             settings += _of_link(list(filter(_FOR_THE_LINK.match, kept)))
@@ -110,7 +111,8 @@ def _language(program: str, source: str, flags: list[str]) -> str:
     return "c" if is_c or "-x c" in flags else "c++"
 
 
-def _of_compile(flags: list[str], language: str) -> list[Setting]:
+@cache  # most sources of an extension have the same flags
+def _of_compile(flags: tuple[str, ...], language: str) -> list[Setting]:
     # By what each decides, so that the last word on it counts.
     found = {"language": Setting("language", language)}
     if language != "cuda":  # the compiler's own default
@@ -161,6 +163,9 @@ def _targets(word: str, has_code: bool) -> list[archs.Arch]:
 
 
 def _of_link(flags: list[str]) -> list[Setting]:
+    # One spelling for the linker's options, each with its argument: -Wl,-z,now.
+    text = re.sub(r"(?m)^-Xlinker ([^,'\n]+)$", r"-Wl,\1", "\n".join(flags))
+    flags = re.sub(r"(?m)^(-Wl,-[\w-]+)\n-Wl(,(?!.*\.a$)[^-].*)", r"\1\2", text).splitlines()
     if any(flag.endswith(".a") for flag in flags):  # our link then makes a group itself
         flags = [flag for flag in flags if flag not in ("-Wl,--start-group", "-Wl,--end-group")]
     marks = [n for n, flag in enumerate(flags) if _ORDER_MATTERS.search(flag)]

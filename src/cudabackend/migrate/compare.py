@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import files
 from ..compilers.comparable import USUAL_MACROS, Setting
+from ..config.conditions import Release
 from ..config.project import table_in
 from ..messages import BuildError
 from .architectures import own_default
@@ -71,6 +72,11 @@ class _Comparison:
         )
 
     def of(self, run: Run) -> Iterator[Difference]:
+        built = (
+            one for n, one in self._table.get("extensions", {}).items() if n in run.build.libraries
+        )
+        if any(Release.parse(run.scenario["torch"]) < one.get("torch-abi", "0") for one in built):
+            return  # neither build can succeed with so old a torch
         try:
             ours, plan, for_framework = self._planner.build(self._document, run.scenario)
         except BuildError as error:

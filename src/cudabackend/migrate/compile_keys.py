@@ -83,7 +83,9 @@ class CompileKeys:
                 yield Entry(condition, (), "sources", source)
         for setting, where in having.items():
             for language, sources, true, among in _groups(setting, where, present, built):
-                condition = "" if setting.kind in _OF_THE_EXTENSION else when(true, among)
+                condition = when(true, among)
+                if setting.kind in _OF_THE_EXTENSION:
+                    condition = "" if true & built & -built else None
                 if condition is not None:
                     yield Entry(condition, sources, *_key(setting, language))
 

@@ -54,9 +54,11 @@ class Exploration:
         self._tried: dict[frozenset[tuple[str, str]], Run] = {}
         self._refusals: dict[str, list[str]] = {}
         self._unsteady: set[str] = set()
+        self._switches: set[str] = set()
         self.base = self._first_run()
         self._find_unsteady()
         self._vary_options()
+        self._vary_idle_switches()
         self.fullest = fullest = self._with_all_that_adds()
         for name in [name for name in fullest.recording.asked if name[0] == "$"]:
             self._vary_option(name, fullest)
@@ -146,17 +148,24 @@ class Exploration:
         is_switch = name[0] == "-" or truth(default) is not None
         pending = [_opposite(default or "0")] if is_switch else [ANY_TEXT, *"10" * (not default)]
         pending = list(self.choices.get(name, pending))
-        seen = [around.build]
+        seen, known = [around.build], {truth(default)} - {None}  # one spelling of each is enough
         for value in pending:
+            if truth(value) in known:
+                continue
             run, failure = self._run(around.scenario | {name: value})
             compared = run.recording.compared.get(name, [])
             others = [*compared, *self._given_in(run).get(name, "").split("\n")]
             pending += [one for one in dict.fromkeys(others) if one not in (*pending, "", default)][
                 :8
             ]
+            self._switches.update([name] * (is_switch or "1" in compared))
             is_text = value == ANY_TEXT and ANY_TEXT in repr(run.build) + run.build.local_version
             if value == ANY_TEXT and not compared and re.search("FLAGS|ARGS|ARCH", name):
-                remedy = "cuda-archs" if "ARCH" in name else "CXXFLAGS and NVCC_APPEND_FLAGS"
+                remedy = (
+                    "cuda-archs and rocm-archs"
+                    if "ARCH" in name
+                    else "CXXFLAGS and NVCC_APPEND_FLAGS"
+                )
                 self.notes.append(f"{name[1:]} gives way to {remedy}")
                 return
             if failure:
@@ -169,11 +178,33 @@ class Exploration:
                 self.notes.append(f"{name[1:]} no longer changes the version; see version.env")
                 return
             elif (value != ANY_TEXT or is_text) and self._is_new(run, seen, name):
+                if value == "0" and True in known and not is_switch and "0" not in compared:
+                    self.losses.append(f"{name[1:]} takes any text, but its option is a switch")
+                    return
                 seen.append(run.build)
+                known |= {truth(value)} - {None}
                 self._keep(run.scenario)
                 self.choices[name] = list(dict.fromkeys([*self.choices.get(name, []), value]))
                 if is_text and not compared:
                     return
+
+    def _vary_idle_switches(self) -> None:
+        """One that does nothing alone may act together with another."""
+        idle = {n: _opposite(self.defaults[n] or "0") for n in self._idle() if n in self._switches}
+        run, failure = self._run(self.base.scenario | idle)
+        for name in idle if not failure and run.build != self.base.build else ():
+            self._keep(run.scenario)
+            without = self._keep({key: one for key, one in run.scenario.items() if key != name})
+            if without and without.build != run.build:
+                self.choices[name] = [idle[name]]
+
+    def _idle(self) -> list[str]:
+        """The variables that have changed nothing, and of which nothing has been said."""
+        said = {*re.findall(r"\w+", " ".join(self.notes + self.losses)), "FORCE_CUDA"}
+        said.update(re.findall(r"\w+", str(self._refusals.values())))
+        return [
+            n for n in self.defaults if n[0] == "$" and n not in self.choices and n[1:] not in said
+        ]
 
     def _is_new(self, run: Run, seen: list[Build], name: str) -> bool:
         if name[0] == "-":  # it may be another way to say what a variable says
@@ -249,9 +280,7 @@ class Exploration:
         for reason, cases in self._refusals.items():
             shown = ", ".join(dict.fromkeys(cases))
             self.notes.append(f"nothing was compared for {shown}, where {reason}")
-        said = " ".join(self.notes + self.losses)
-        idle = [n[1:] for n in self.defaults if n[0] == "$" and n not in self.choices]
-        if idle := [name for name in idle if name not in (*re.findall(r"\w+", said), "FORCE_CUDA")]:
+        if idle := [name[1:] for name in self._idle()]:
             self.notes.append(f"no option stands for {', '.join(idle)}: no wheel differed by them")
         for run in self.runs:
             self.notes += run.recording.notes

@@ -78,6 +78,7 @@ def _license(text: str, classifiers: list[str]) -> str | Keys:
 
 def _people(names: str, addresses: str) -> list[Keys]:
     pairs = [pair for pair in getaddresses([addresses.replace(";", ",")]) if "@" in pair[1]]
+    pairs = [(name if name != "Unknown" else "", email) for name, email in pairs]  # ours for none
     people = [name.strip() for name in names.split(",") if name.strip()]
     if len(people) == len(pairs) and not any(name for name, _ in pairs):
         people, pairs = [], [(name, email) for name, (_, email) in zip(people, pairs, strict=True)]

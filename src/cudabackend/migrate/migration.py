@@ -51,6 +51,8 @@ def migrate(
         if only_check:
             recorder.hide_migrated_metadata(document)
         exploration = Exploration(recorder)
+        for run in exploration.runs if "urls" in (stated or {}) and not only_check else ():
+            run.build.project.pop("urls", None)  # setuptools adds setup()'s url to those stated
         planner = Planner(machine, recorder.paths, scratch, exploration.defaults)
         result = Migration(files.read_text(root / "pyproject.toml"), notes=exploration.notes)
         if not only_check:
@@ -91,7 +93,8 @@ def _write(
     table |= file_keys(
         {n: one for n, one in shipped.items() if isinstance(one, str)}, compiled, load
     )
-    values = {"project.version": str(load({}).version), "cuda.version": base.scenario["cuda"]}
+    full = f"{base.build.project['version']}+{base.build.local_version}".rstrip("+")
+    values = {"project.version": full, "cuda.version": base.scenario["cuda"]}
     if top_of_checkout(root) and (
         commit := (ask_git(root, "rev-parse", "-q", "--verify", "HEAD") or "").strip()
     ):
@@ -119,6 +122,14 @@ def _note_what_runs_cannot_show(root: Path, exploration: Exploration) -> None:
         rf"value='([^']*{today}[^']*)'", repr(exploration.fullest.build.libraries)
     ):
         notes.append(f"{found} holds today's date, and will not follow it")
+    sources = {s for run in runs for one in run.build.libraries.values() for s in one if s}
+    inside = "\n".join(sorted(one for one in sources if not one.startswith(("../", "/", "{"))))
+    if top_of_checkout(root) and (
+        ignored := ask_git(root, "check-ignore", "--stdin", question=inside)
+    ):
+        exploration.losses.append(f"git ignores the source {ignored.split()[0]}; what writes it?")
+    if cython := [name for name in exploration.base.recording.read if name.endswith(".pyx")]:
+        notes.append(f"our build does not translate {cython[0]}; see the recipe for Cython")
     declared = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", files.read_text(root / ".gitmodules"))
     for folder in (one for one in declared if not any((root / one).glob("*"))):
         if any(pattern.startswith(f"{folder}/") for run in runs for pattern in run.recording.globs):

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import sys
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _USUAL = re.compile(
     r"\{(?:torch|paddle)\.dir\}/(?:libs?|base|include(?:/torch/csrc/api/include|/TH[CH]?"
     r"|/third_party|/paddle/phi/api/include/compat.*)?)"
     r"|\{(?:cuda|rocm)\.dir\}(?:/targets/[\w-]+)?/(?:include(?:/cccl|/nvtx3)?|lib|lib64|hip/lib)"
-    r"|\{python\.include\}|\{generated\}.*|build/temp[^/]*/.*|/usr/(?:local/)?(?:include|lib|lib64)"
+    r"|\{python\.include\}|\{generated\}.*|build/temp\..*|/usr/(?:local/)?(?:include|lib|lib64)"
 )
 
 
@@ -29,6 +30,7 @@ class Paths:
     def __init__(self, root: Path, machine: Machine, mirror: str, build_dir: Path) -> None:
         self.root, self._mirror = root, mirror
         self.sites = [site for site in machine.python.sites if site.name.endswith("-packages")]
+        self._spelt = cache(self._spell_all)
         self._own_prefix = os.path.join(sys.prefix, "include")
         specs = {name: find_spec(name) for name in ("torch", "paddle")}
         folders = {
@@ -62,6 +64,9 @@ class Paths:
         return os.path.relpath(real, self.root) if is_near else spelt
 
     def settings(self, settings: list[Setting], folder: str) -> list[Setting]:
+        return list(self._spelt(tuple(settings), folder))
+
+    def _spell_all(self, settings: tuple[Setting, ...], folder: str) -> list[Setting]:
         spelt = []
         for kind, value in settings:
             if kind in _FOLDERS and not value.startswith("$"):

@@ -136,7 +136,8 @@ class Recorder:
                     library = self._library(number, recording, made, used)
                     if target.endswith("_pd_.so"):
                         module, target = _as_paddle_module(module, written)
-                    library[LINK].append(Setting("file", target))
+                    # On Windows, our suffix ".so" gives ".pyd".
+                    library[LINK].append(Setting("file", re.sub(r"\.pyd$", ".so", target)))
                     library[LINK] += [Setting("optional")] * (module in recording.optional)
                     build.libraries[module] = library
                 else:

@@ -80,7 +80,8 @@ def _prepare_setuptools(watcher: Watcher) -> None:
             self.cmdclass["build_ext"] = builder.BuildExtension
         run_commands(self)
         for name, command in self.cmdclass.items():
-            if getattr(command, "__module__", "") == "__main__" and not self.have_run.get(name):
+            is_own = getattr(command, "__module__", "") == "__main__"
+            if is_own and not (self.have_run.get(name) or name.startswith("build")):
                 watcher.note(f"the command {name} is no part of a wheel build, and is left behind")
 
     distribution.run_commands = run_and_note

@@ -13,6 +13,8 @@ from ...compilers import comparable
 from .watcher import Watcher, stack
 
 _RECORDED = b"recorded by cudabackend migrate: "  # how each output starts; its number follows
+_WORD = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|\S)+""")
+_PLAIN = re.compile(r"""[^'"\\]*""")
 _READING_GIT = (
     "describe|diff|diff-index|log|ls-files|rev-list|rev-parse|show|status|config --get"
     r"|symbolic-ref(?: --?\w+)* HEAD|(?:branch|tag) --(?:show-current|points-at|contains|list)"
@@ -86,7 +88,7 @@ def record_commands(watcher: Watcher, is_failing: bool) -> None:
 
 
 def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
+    try:  # shlex is too slow for a thousand long commands, so it gets only the quoted words
+        return [w if _PLAIN.fullmatch(w) else "".join(shlex.split(w)) for w in _WORD.findall(text)]
     except ValueError:  # a script for a shell
         return []

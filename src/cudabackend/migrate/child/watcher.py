@@ -114,7 +114,9 @@ class Watcher:
         compared, is_direct = self.recording.compared.setdefault(name, []), self.is_direct
 
         class Spy(str):
-            __hash__ = str.__hash__
+            def __hash__(self) -> int:  # a set does not show what it holds
+                compared.extend("true TRUE on ON false FALSE off OFF".split() * is_direct())
+                return super().__hash__()
 
             def __eq__(self, other: object) -> bool:
                 compared.extend(
