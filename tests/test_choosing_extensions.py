@@ -53,6 +53,19 @@ def test_what_stops_an_optional_extension_stops_the_build_of_another(plain, keys
         with_second(plain, optional=False, **keys).plan(settings)
 
 
+def test_failed_compiles_and_generators_of_optional_extensions_are_recorded(plain):
+    plain.write("more/bad.c", "#error not today")
+    plain.change("dependencies", "made", run=["python", "-c", "raise SystemExit(1)"])
+    plain.change("extensions", "plain._bad", sources=["more/bad.c"], optional=True)
+    plain.change("extensions", "plain._made", use=["made"], sources=["{made.dir}/*"], optional=True)
+    built = plain.build()
+    left_out = json.loads(built.read("cudabackend.json"))["left-out"]
+    assert "compile" in left_out["plain._bad"] and "generator" in left_out["plain._made"]
+    assert "not today" in built.output and built.library().name.startswith("_core")
+    plain.write("csrc/answer.cpp", "#error nor this")
+    assert "nor this" in plain.error()
+
+
 def test_an_optional_extension_that_is_not_wanted_has_not_failed(plain):
     plan = with_second(plain, optional=True, when="debug").plan()
     assert "plain._more" in plan.skipped and not plan.failed
@@ -125,7 +138,6 @@ def test_generated_files_and_mapped_targets(plain):
     plain.write("notes.txt", "")
     plain.change("dependencies", "table", run=["python", "make.py", "{table.dir}"], install="plain")
     plain.change("wheel", map={"notes.txt": "plain/v{project.version}/"})
-    plain.change(use=["table"])
     built = plain.build()
     assert built.call("import plain.table as t; print(t.N)") == "7"
     assert "plain/v0.1.0/notes.txt" in built.names

@@ -8,7 +8,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -157,16 +156,15 @@ def engine_for(facts: Facts, on_gpu: bool) -> Engine:
         "cache-size": config.cache_size,
         "trim-headers": str(config.trim_headers).lower(),
         "memory": config.memory or "",
-        "launcher": shlex.join(facts.launcher),
+        "launcher": system.quoted(facts.launcher),
         "library-dirs": framework.root or "",
     }
     if remote_cores:
         values |= {"remote": "1", "jobs": min(facts.jobs, system.usable_cores())}
         say(f"{jobs} steps at once: {values['jobs']} here, and more on other machines")
     options = [f"--{name}={value}" for name, value in values.items()]
-    options += (
-        [f"--set={name}={value}" for name, value in toolkit.variables.items()] if toolkit else []
-    )
+    needed = facts.host.variables | (toolkit.variables if toolkit else {})
+    options += [f"--set={name}={value}" for name, value in needed.items()]
     return Engine(
         facts.root,
         facts.build_dir,

@@ -21,7 +21,11 @@ class replacing:
     def __exit__(self, error: object, *_: object) -> None:
         try:
             if not error:
-                os.replace(self._temporary, self._path)
+                try:
+                    os.replace(self._temporary, self._path)
+                except PermissionError:
+                    _move_aside(self._path)
+                    os.replace(self._temporary, self._path)
         finally:
             remove(self._temporary)
 
@@ -51,10 +55,29 @@ def read_text(path: StrPath) -> str:
 
 
 def remove(path: StrPath) -> None:
-    try:  # noqa: SIM105
+    try:
         os.unlink(path)
     except FileNotFoundError:
         pass
+    except PermissionError:
+        _move_aside(path)
+
+
+def _move_aside(path: StrPath) -> None:
+    """Windows lets a loaded library be renamed, but not replaced or removed.
+
+    Those that were moved aside earlier go now, unless they are still loaded.
+    """
+    if not os.path.isfile(path):
+        raise PermissionError(f"{os.fspath(path)} cannot be written or removed")
+    folder, name = os.path.split(os.path.abspath(path))
+    os.rename(path, os.path.join(folder, f".{name}.{os.urandom(4).hex()}.old"))
+    for other in os.listdir(folder):
+        if other.startswith(f".{name}.") and other.endswith(".old"):
+            try:
+                os.unlink(os.path.join(folder, other))
+            except OSError:
+                continue
 
 
 def remove_tree(path: StrPath) -> None:

@@ -180,7 +180,7 @@ class Pipeline:
         """An editable install's files are in place by then."""
         from .build import build, without
         from .dist.editable import Editable, require_writable_tree
-        from .dist.linked import linked_from_project
+        from .dist.linked import dlls_beside_extensions, linked_from_project
         from .graph.folder import holding_lock
         from .symbols import check_symbols
 
@@ -192,6 +192,7 @@ class Pipeline:
             if plan.libraries:
                 plan = build(plan, facts)
                 contents |= others.add_linked(linked_from_project(plan, others.shipped, facts))
+                contents |= others.add_dlls(dlls_beside_extensions(plan, others.shipped, facts))
                 plan = without(plan, check_symbols(plan, facts, contents))
             for library in plan.libraries:
                 say(f"built {library.name} ({library.wheel_path})")

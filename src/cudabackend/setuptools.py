@@ -16,11 +16,12 @@ from setuptools.errors import CompileError, LinkError
 from torch.utils import cpp_extension
 
 from .graph.folder import locked_build_folder
-from .graph.foreign import as_compile, commands_in, engine_in
+from .graph.foreign import as_compile, commands_in, engine_in, write_for_ninja
 from .messages import BuildError
 from .plan.steps import Compile
+from .toolchains.visual_studio import with_msvc
 
-_PLATFORMS = ("linux",)
+_PLATFORMS = ("linux", "win32")
 
 
 class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
@@ -112,7 +113,9 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
         self._sources |= sources
         self._is_recording = True
         try:
-            with mock.patch.object(cpp_extension, "_run_ninja_build", record):
+            with mock.patch.multiple(
+                cpp_extension, create=True, _run_ninja_build=record, _maybe_write=write_for_ninja
+            ):
                 yield
         finally:
             self.build_temp, self._is_recording = usual, False
@@ -124,7 +127,8 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
         try:
             if compiles:
                 with locked_build_folder(self._folder):
-                    engine = engine_in(self._root, self._folder, dict(os.environ), self._jobs)
+                    environment = with_msvc(os.environ, cl=getattr(self.compiler, "cc", ""))
+                    engine = engine_in(self._root, self._folder, environment, self._jobs)
                     engine.run(compiles, [])
         except BuildError as error:
             raise CompileError(str(error)) from None

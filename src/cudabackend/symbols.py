@@ -7,22 +7,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import files
 from .cache.store import key_of
+from .compilers.gnu import unresolved
+from .compilers.gnu.planning import folders_in
 from .facts import Facts
 from .frameworks import Library
 from .messages import BuildError, amount, bullets, warn
 from .plan.steps import Link, Plan
 
 _LISTED = 10
-_ALL_ALLOWED = re.compile(
-    r"-unresolved-symbols[=, ]ignore-(?:all|in-object-files)|-warn-unresolved-symbols"
-    r"|-z[, ]?undefs|-allow-shlib-undefined|dynamic_lookup"
-)
-_ONE_ALLOWED = re.compile(r"-ignore-unresolved-symbol[=, ]([^, ]+)")
 _LOADS_BY_ITSELF = re.compile(rb"RTLD_GLOBAL|RTLD_LAZY|setdlopenflags")
 
 Shipped = Mapping[str, Path | bytes]
@@ -50,7 +47,7 @@ def check_symbols(plan: Plan, facts: Facts, shipped: Shipped) -> dict[str, str]:
             "\n".join(problems)
             + "\nAdd the file that defines each to 'sources', or its library to 'libraries'; or "
             "mend the declaration. If something else supplies them at run time, say so with "
-            'link-flags = ["-Wl,--unresolved-symbols=ignore-all"]'
+            f'link-flags = ["{unresolved.ALLOW_ALL}"]'
         )
     found |= {one: f"it {why}" for one, why in mixed.items()}
     if not any(found.values()) and not too_new:
@@ -64,13 +61,14 @@ def _problem(library: Library, link: Link, plan: Plan, facts: Facts, shipped: Sh
     from .system.libraries import libraries_of_framework
     from .system.loader import Loader
 
-    flags = " ".join(link.flags).replace("-Xlinker ", "")
+    allowed = unresolved.allowed_by(link.flags)
     binary = read_library(library.file)
-    if not binary or _ALL_ALLOWED.search(flags):
+    if not binary or allowed is None:
         return ""
     packed = [path for name, path in shipped.items() if isinstance(path, Path) and ".so" in name]
-    loader = Loader(_folders(link, packed, facts), facts.environment)
-    missing = binary.required() - set(map(os.fsencode, _ONE_ALLOWED.findall(flags)))
+    folders = [*folders_in(link.flags, facts.root), *(path.parent for path in packed)]
+    loader = Loader([*map(str, folders)], facts.environment)
+    missing = binary.required() - set(map(os.fsencode, allowed))
     of_framework = libraries_of_framework(facts.framework.root)
     loaded_for_all = [path for path in of_framework if "global_deps" in path.name]
     missing = loader.unresolved(missing, [library.file, *loaded_for_all])
@@ -100,13 +98,6 @@ def _problem(library: Library, link: Link, plan: Plan, facts: Facts, shipped: Sh
         )
     warn(f"{library.name} uses {symbols} that its libraries do not define; {doubt}:{listing}")
     return ""
-
-
-def _folders(link: Link, packed: Sequence[Path], facts: Facts) -> list[str]:
-    """Wherever the link may have found a shared library."""
-    words = [word.removeprefix("-L") for flag in link.flags for word in re.split("[,=]", flag)]
-    paths = [facts.root / word for word in words if not word.startswith("-")]
-    return [str(path if os.path.isdir(path) else path.parent) for path in (*paths, *packed)]
 
 
 def _loads_by_itself(plan: Plan, facts: Facts, shipped: Shipped) -> bool:

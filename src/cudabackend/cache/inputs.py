@@ -9,7 +9,7 @@ import hashlib
 import os
 import time
 
-from .. import files
+from .. import files, system
 from . import probes
 from .store import Store, key_of
 
@@ -63,8 +63,7 @@ class Inputs:
         """Its first part is the time of the last change, which no tool can set back."""
         if path not in self._statuses:
             try:
-                s = os.stat(self.absolute(path))
-                self._statuses[path] = (s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino)
+                self._statuses[path] = system.file_status(self.absolute(path))
             except OSError:
                 self._statuses[path] = MISSING
         return self._statuses[path]
@@ -75,7 +74,8 @@ class Inputs:
                 entries = list(os.scandir(self.absolute(folder)))
             except OSError:
                 entries = []
-            self._listings[folder] = frozenset([".", "..", *(entry.name for entry in entries)])
+            names = (system.comparable(entry.name) for entry in entries)
+            self._listings[folder] = frozenset([".", "..", *names])
             self._links[folder] = [entry.name for entry in entries if entry.is_symlink()]
             self._subfolders[folder] = [e.name for e in entries if e.is_dir(follow_symlinks=False)]
         return self._listings[folder]
@@ -135,7 +135,7 @@ class Inputs:
         # A precompiled header that is used is not listed, and neither is what went into it.
         included = [*forced, *probes.included_names(files.read(self.absolute(paths[0])))]
         precompiled = [name + ending for name in included for ending in _PRECOMPILED]
-        probed = sorted({*first[1], *second[1], *precompiled})
+        probed = sorted({*map(system.comparable, (*first[1], *second[1], *precompiled))})
         # `#include "name"` looks beside the including file first.
         beside = {path[: path.rfind("/") + 1] for path in (paths[0], *own)}
         searched = tuple(dict.fromkeys([*map(with_slash, folders), *sorted(beside)]))

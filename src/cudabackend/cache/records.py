@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-
-from .. import files
+from .. import files, system
 from .inputs import Fingerprint, Inputs
-from .store import sealed, unsealed
+from .store import opened, sealed, unsealed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,9 +15,14 @@ SUFFIX = ".made"
 
 def write_record(output: str, key: str, paths: list[str], fingerprint: Fingerprint) -> None:
     """`key` stands for the command and its programs, and `paths` are the files that it read."""
-    s = os.stat(output)
-    status = (s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino)
+    status = system.file_status(output)
     files.write(output + SUFFIX, sealed(key, (status, "\n".join(paths), fingerprint.digest)))
+
+
+def recorded_inputs(output: str) -> list[str]:
+    """What a step that is up to date has read. Nothing if that is not known."""
+    record = opened(files.read(output + SUFFIX))
+    return list(record[1].split("\n")) if record else []
 
 
 def is_current(

@@ -29,6 +29,11 @@ def sealed(key: str, value: Any) -> bytes:
     return hashlib.sha256(key.encode() + body).digest() + body
 
 
+def opened(stored: bytes) -> Any:
+    """Unchecked, for what this process has just had sealed under a key that it does not know."""
+    return marshal.loads(stored[_DIGEST_BYTES:]) if stored else None
+
+
 def unsealed(key: str, stored: bytes) -> Any:
     """None if it is damaged, or was sealed under another key."""
     digest, body = hashlib.sha256(key.encode()), memoryview(stored)[_DIGEST_BYTES:]

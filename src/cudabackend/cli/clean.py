@@ -39,8 +39,12 @@ def run(arguments: Namespace) -> int:
             facts.placed.remove(placed)
             for path in databases:
                 path.unlink()
+            held = [folder / LOCK_FILE for folder in folders if not _empty(folder)]
+            locks.close()
+            for path in held:
+                files.remove(path)
             for folder in folders:
-                _remove(folder, root)
+                _remove_if_empty(folder, root)
         kept = {str(folder): _FOR_EDITABLE for folder in record if not arguments.all}
         for name, reason in kept.items():
             say(f"kept {name}, {reason}")
@@ -59,10 +63,20 @@ def _bytes_in(path: Path) -> int:
     return sum(map(_bytes_in, path.iterdir()))
 
 
-def _remove(folder: Path, root: Path) -> None:
-    for path in sorted(folder.iterdir(), key=lambda path: path.name == LOCK_FILE):
-        files.remove_tree(path)
-    with suppress(OSError):  # these go only if they are empty
+def _empty(folder: Path) -> bool:
+    """False if the lock file stays, as on Windows it does while it is held."""
+    for path in folder.iterdir():
+        if path.name != LOCK_FILE:
+            files.remove_tree(path)
+    try:
+        (folder / LOCK_FILE).unlink()
+    except PermissionError:
+        return False
+    return True
+
+
+def _remove_if_empty(folder: Path, root: Path) -> None:
+    with suppress(OSError):
         folder.rmdir()
         if folder.parent == root / "build":
             folder.parent.rmdir()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 import tempfile
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,8 @@ _LISTED = 10
 
 
 def run(arguments: Namespace) -> int:
+    if sys.platform != "linux":
+        raise BuildError("only on Linux are headers trimmed, so there is nothing to compare here")
     root, verdicts = find_root(arguments.project), []
     with messages_aside(arguments.json):
         project = open_project(root, arguments, as_installed=False)

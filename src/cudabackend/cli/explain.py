@@ -82,7 +82,7 @@ def _described(plan: Plan, facts: Facts, steps: list[Compile]) -> dict[str, Any]
                 "file": library.wheel_path,
                 "when": facts.config.extensions[library.name].when,
                 "sources": [sources[path] for path in link.objects if path in sources],
-                "link": [*link.linker, *link.objects, *link.flags, "-o", link.output],
+                "link": link.command,
             }
         )
     python = f"{dotted(facts.python.version)} ({sys.executable})"
@@ -174,8 +174,8 @@ def _print_overview(described: dict[str, Any]) -> None:
 
 def _print_commands(steps: list[Compile], plan: Plan, facts: Facts) -> None:
     """As a shell script."""
-    console.write(f"cd {shlex.quote(str(facts.root))}")
-    console.write(f"mkdir -p {shlex.quote(str(steps[0].output.parent))}")
+    console.write(system.quoted(["cd", str(facts.root)]))
+    console.write(system.quoted([*system.MAKE_FOLDER, str(steps[0].output.parent)]))
     if any(step.is_device_code for step in steps):
         for variable, value in facts.toolkit.variables.items():
             console.write(f"export {variable}={shlex.quote(value)}")
@@ -184,4 +184,4 @@ def _print_commands(steps: list[Compile], plan: Plan, facts: Facts) -> None:
         remark += "; a build trims its headers after preprocessing" if step.trim else ""
         name = step.source if step.source.isprintable() else ascii(step.source)
         console.write(f"# {name}, for {', '.join(_users_of(step, plan))}{remark}", "dim")
-        console.write(shlex.join(step.command))
+        console.write(system.quoted(step.command))

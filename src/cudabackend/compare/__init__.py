@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..compilers import oracle
+from ..compilers.planning import output_arguments
 from ..launcher import start_command
 from ..launcher.events import Events
 from ..messages import BuildError
@@ -48,7 +49,7 @@ class Comparison:
     def _run(self, command: Sequence[str], output: Path) -> tuple[bool, str, float]:
         started = time.monotonic()
         result = subprocess.run(
-            [*command, "-o", str(output)],
+            [*command, *output_arguments(str(output))],
             cwd=self._root,
             env={**self._environment, "LC_ALL": "C"},
             stdout=subprocess.PIPE,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from .. import files, system
 from . import depfile, variables
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 
 
 # In a file these are found and followed up, but not in a macro that the command defines.
-_LOOKS_AROUND = ("__has_include", "__has_embed", "__DATE__", "__TIME", "incbin")
+LOOKS_AROUND = ("__has_include", "__has_embed", "__DATE__", "__TIME", "incbin")
 _LONGEST_RESPONSE_FILE = 10**5  # bytes; with more, the expanded command might not start
 
 
@@ -91,7 +92,7 @@ class Prober:
                 status = system.run(command, environment, cwd, lambda _, data: chunks.append(data))
             except OSError:
                 status = 1
-            self.answers[question] = None if status else os.fsdecode(b"".join(chunks))
+            self.answers[question] = None if status else system.decoded(b"".join(chunks))
         if not isinstance(answer := self.answers[question], str):
             raise NotACompile
         return answer
@@ -148,7 +149,7 @@ class Invocation:
         ):
             raise NotACompile
         for flag in self.flags:
-            self.unknown = flag if any(word in flag for word in _LOOKS_AROUND) else self.unknown
+            self.unknown = flag if any(word in flag for word in LOOKS_AROUND) else self.unknown
         self.names_its_folder |= self.has_debug_information
         for name in variables.INCLUDE_PATHS:
             if listed := self.prober.environment.get(name):
@@ -249,7 +250,11 @@ def read_invocation(command: Sequence[str], prober: Prober, is_verbatim: bool) -
     """Raises `NotACompile`. Each compiler's module is imported only when it is needed."""
     name = os.path.basename(command[0])
     kind: type[Invocation]
-    if "nvcc" in name:
+    if name.lower() in ("cl", "cl.exe"):
+        from .msvc.invocation import ClInvocation as kind
+    elif "nvcc" in name.lower() and sys.platform == "win32":
+        from .msvc.invocation import NvccWithClInvocation as kind
+    elif "nvcc" in name:
         from .nvcc.invocation import NvccInvocation as kind
     elif "hipcc" in name or any(
         word == "hip" or word.endswith((".hip", "-xhip")) for word in command
@@ -264,4 +269,9 @@ def read_invocation(command: Sequence[str], prober: Prober, is_verbatim: bool) -
 
 def listed_inputs(path: str) -> list[str]:
     """What a dependency file lists. Nothing means that the inputs are unknown."""
-    return depfile.parse(os.fsdecode(files.read(path)))
+    return depfile.parse(system.decoded(files.read(path)))
+
+
+def possible_defines(words: Sequence[str]) -> list[str]:
+    found = [word for word in words if "-D" in word or "--define" in word]
+    return found + [w for n, w in enumerate(words) if words[n - 1] in ("-D", "--define-macro")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import sys
 from collections.abc import Callable, Sequence
 
 from .. import files, system
@@ -99,7 +100,7 @@ class Linker:
         environment = {**self._prober.environment, **dict.fromkeys(variables.NVCC_FLAGS, "")}
         status = system.run(command, environment, cwd, show)
         if status:
-            show(2, os.fsencode(f"the command was: {shlex.join(command)}\n"))
+            show(2, os.fsencode(f"the command was: {system.quoted(command)}\n"))
         return status
 
 
@@ -131,4 +132,8 @@ def _is_thin_archive(path: str) -> bool:
 
 
 def linker_for(program: list[str], flags: list[str], on_device: bool, prober: Prober) -> Linker:
+    if sys.platform == "win32":
+        from .msvc.linker import MsvcLinker, NvccWithClLinker
+
+        return (NvccWithClLinker if on_device else MsvcLinker)(program, flags, prober)
     return (DeviceLinker if on_device else Linker)(program, flags, prober)

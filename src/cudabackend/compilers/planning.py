@@ -29,6 +29,7 @@ class CompileRequest:
     lowest_standard: int = 0
     archs: Sequence[str] = ()  # these replace any in the user's flags
     default_archs: Callable[[], Sequence[str]] = tuple  # only if nothing else names any
+    toolkit_version: tuple[int, ...] = ()
     is_written_for_cuda: bool = False
     debug: bool = False
     openmp: bool = False
@@ -125,6 +126,11 @@ class Host(Driver):
     archive_suffix: str
     library_suffix: str  # of one that is loaded by path
     abi3_suffix: str
+    longest_name = 80  # of a source, as part of its object's name
+    has_run_paths = True
+    nvcc_family = "nvcc"
+    nvcc_flags: tuple[str, ...] = ()  # what nvcc needs to be told with this host
+    cmake_settings: tuple[tuple[str, str], ...] = ()
 
     def __init__(self, cxx: Sequence[str], cc: Sequence[str]) -> None:
         """Each is a program with the arguments that the user gave it."""
@@ -137,8 +143,15 @@ class Host(Driver):
     def link(self, request: LinkRequest) -> LinkCommand: ...
 
     @abstractmethod
-    def under_nvcc(self, request: CompileRequest | None) -> list[str]:
-        """The flags that nvcc must pass on to it. With no request, for a device link."""
+    def trial_library(self, standard: int, source: str) -> list[str]:
+        """One command that makes a library of a C++ file, in the current folder."""
+
+    @abstractmethod
+    def under_nvcc(self, request: CompileRequest) -> list[str]:
+        """The flags that nvcc must pass on to it."""
+
+    @abstractmethod
+    def under_device_link(self, compile_flags: Sequence[str]) -> list[str]: ...
 
     @abstractmethod
     def find_library(self, name: str, folders: Sequence[Path]) -> Path | None: ...
@@ -179,7 +192,22 @@ class Device(Driver):
 
 def file_arguments(family: str, source: str, output: str) -> list[str]:
     """What ends the command of a compile."""
-    return ["-c", source, *([f"-Fo{output}"] if family == "msvc" else ["-o", output])]
+    return ["-c", source, *([f"-Fo{output}"] if family == "msvc" else output_arguments(output))]
+
+
+def output_arguments(output: str, family: str = "gnu") -> list[str]:
+    """What ends the command of a link, and of any other step but cl's."""
+    return [f"/OUT:{output}"] if family == "msvc" else ["-o", output]
+
+
+def without_output(link: Sequence[str]) -> Sequence[str]:
+    """Undoes `output_arguments`."""
+    return link[: -1 if link[-1].upper().startswith("/OUT:") else -2]
+
+
+def without_listing(command: Sequence[str]) -> list[str]:
+    """Less the flag with which cl prints each header for ninja. Our graph has no use for that."""
+    return [word for word in command if word != "/showIncludes"]
 
 
 def as_argument(path: str) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ..system import slashed
+
 # A folder holding one of these is an environment or some tool's output, never source.
 _MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
 
@@ -20,7 +22,8 @@ def from_root(root: Path, path: str | Path) -> str:
     """`path` as commands spell it, which run in the project's root."""
     absolute = os.path.normpath(root / path)
     inside = Path(absolute).is_relative_to(root)
-    return os.path.relpath(absolute, root) if inside or not os.path.isabs(path) else absolute
+    is_near = inside or not Path(path).anchor
+    return slashed(os.path.relpath(absolute, root) if is_near else absolute)
 
 
 def find(root: Path, pattern: str) -> list[str]:
@@ -28,9 +31,9 @@ def find(root: Path, pattern: str) -> list[str]:
     pattern = from_root(root, pattern)
     if (root / pattern).is_file():
         return [pattern]
-    parts = pattern.split("/")
-    start = "/" if pattern.startswith("/") else ""
-    return sorted({os.path.normpath(path) for path in _walk(root, start, parts, frozenset())})
+    start = slashed(Path(pattern).anchor)
+    found = _walk(root, start, pattern.removeprefix(start).split("/"), frozenset())
+    return sorted({slashed(os.path.normpath(path)) for path in found})
 
 
 def _walk(root: Path, path: str, parts: list[str], above: frozenset[str]) -> Iterator[str]:

@@ -10,12 +10,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from .. import files
+from .. import files, system
 from ..cache.store import key_of
 from ..compilers import variables
 from ..facts import Facts
 from ..graph.children import run_to_end
 from ..messages import BuildError, say
+from ..plan.drivers import host_driver
 from ..system.programs import find_bundled_program
 
 _FILE_API = ".cmake/api/v1"
@@ -36,7 +37,8 @@ def build_with_cmake(name: str, facts: Facts, launcher: list[str]) -> None:
     tree, staged, stamp_file = (output.parent / part for part in ("cmake", "staged", "stamp"))
 
     def run(what: str, arguments: list[str], **added: str) -> None:
-        if not run_to_end([cmake, *arguments], facts.root, {**facts.environment, **added}):
+        environment = {**facts.environment, **facts.host.variables, **added}
+        if not run_to_end([cmake, *arguments], facts.root, environment):
             raise BuildError(f"CMake could not {what} '{name}'; its message is above")
 
     arguments = ["-S", str(source), "-B", str(tree), "-G", "Ninja", "--no-warn-unused-cli"]
@@ -59,7 +61,7 @@ def build_with_cmake(name: str, facts: Facts, launcher: list[str]) -> None:
     run("build", ["--build", str(tree), "--parallel", str(facts.jobs), *targets])
     shutil.rmtree(staged, ignore_errors=True)
     run("install", ["--install", str(tree)], DESTDIR=str(staged))
-    _mirror(staged / output.relative_to("/"), output)
+    _mirror(staged / output.relative_to(output.anchor), output)
 
 
 def _digest_of_scripts(tree: Path, source: Path) -> str:
@@ -104,7 +106,8 @@ def _definitions(name: str, facts: Facts, launcher: list[str]) -> list[str]:
         f"CMAKE_{language}_COMPILER_LAUNCHER": ";".join(launcher)
         for language in ("C", "CXX", "CUDA", "HIP")
     }
-    return [f"-D{key}={value}" for key, value in settings.items()]
+    settings |= host_driver(facts).cmake_settings
+    return [f"-D{key}={system.slashed(value)}" for key, value in settings.items()]
 
 
 def _run_paths(name: str, facts: Facts) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from .. import files
@@ -113,6 +113,12 @@ class WheelFiles:
                 self.unshipped.append(root / path)
         return {target: root / self.chosen[target] for target in self.chosen.keys() - before}
 
+    def add_dlls(self, dlls: Mapping[str, str]) -> Contents:
+        """Each is a path from the root, by its place in the wheel."""
+        for target, path in dlls.items():
+            self._add(path, target)
+        return {target: self._facts.root / dlls[target] for target in dlls if target in self.chosen}
+
     def warn_of_omitted(self, contents: Contents) -> None:
         def is_unwanted(path: str) -> bool:
             target = target_of(path, self._homes) or path
@@ -142,11 +148,11 @@ def target_of(path: str, homes: dict[str, str]) -> str | None:
 
 def is_old_build(path: str, target: str, facts: Facts) -> bool:
     """Whether it could hide an extension's library from Python. One that a key names is meant."""
-    if not target.endswith(".so"):
+    if not target.endswith((".so", ".pyd")):
         return False
     config = facts.config
     named = (*config.wheel.map, *config.wheel.include, *config.sdist.include)
-    module = re.sub(r"(?:\.cpython-[\w-]+|\.abi3|_pd_)?\.so$", "", target).replace("/", ".")
+    module = re.sub(r"(?:\.cp[\w-]+|\.abi3|_pd_)?\.(?:so|pyd)$", "", target).replace("/", ".")
     return module in config.extensions and path not in (name.lstrip("/") for name in named)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import files
+from ..system import slashed
 from ..toolchains.git import ask_git, has_repository, top_of_checkout
 from .patterns import Patterns
 
@@ -38,7 +39,7 @@ class Ignoring:
         if judge.ignores_all:
             return False
         for base, patterns in judge.rules or ():
-            if (verdict := patterns.verdict(path[len(base) :], is_folder)) is not None:
+            if (verdict := patterns.verdict(slashed(path[len(base) :]), is_folder)) is not None:
                 return not verdict
         return True
 
@@ -54,7 +55,8 @@ class Ignoring:
     def _judge(self, folder: str) -> _Judge:
         if folder not in self._judges:
             parent, name = os.path.split(folder)
-            if has_repository(folder) or self._root.is_relative_to(folder):
+            # A folder that is its own parent is the top of a drive, perhaps not the project's.
+            if has_repository(folder) or self._root.is_relative_to(folder) or parent == folder:
                 judge = self._first_judge(folder)
             elif (judge := self._judge(parent)).rules is not None:
                 rules = (*_read_rules(folder), *judge.rules)
@@ -79,7 +81,7 @@ class Ignoring:
         own = _read_rules(folder)
         if top and listing is None:
             outer = _rules_around(folder, top)
-            if not any(rules.cover(project_file[len(base) :]) for base, rules in outer):
+            if not any(rules.cover(slashed(project_file[len(base) :])) for base, rules in outer):
                 return _Judge(None, (*own, *outer))
         # There is no repository, or one that ignores the whole project and so has no say in it.
         return _Judge(None, own)

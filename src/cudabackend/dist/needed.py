@@ -16,6 +16,7 @@ from ..facts import Facts
 from ..messages import BuildError
 from ..plan.compiling import HEADER_SUFFIXES
 from ..plan.includes import NAME, reached
+from ..system import slashed
 from ..system.libraries import SHARED_LIBRARY
 from . import choosing
 from .linked import needed_libraries
@@ -123,13 +124,14 @@ def _headers(tree: Tree, sources: list[str], include_dirs: list[str]) -> Iterato
     paths, folders = ([str(root / path) for path in group] for group in (sources, include_dirs))
     for path in reached(paths, folders, _INCLUDE.findall):
         if path.startswith(start := f"{root}{os.sep}"):
-            yield path.removeprefix(start)
+            yield slashed(path.removeprefix(start))
         else:
             _require_inside(os.path.relpath(path, root), ", which an #include names,")
 
 
 def _libraries(names: list[str], folders: list[str], named: list[str], facts: Facts) -> list[str]:
     spellings = [[n[1:]] if n.startswith(":") else [f"lib{n}.a", f"lib{n}.so"] for n in names]
+    spellings += [[f"{name}.lib", f"{name}.dll", f"../bin/{name}.dll"] for name in names]
     paths = [f"{folder}/{one}" for folder in folders for both in spellings for one in both]
     paths += filter(SHARED_LIBRARY.fullmatch, named)
     # The linker is given `libx.so`, but the loader asks for `libx.so.1`.

@@ -6,14 +6,14 @@ import base64
 import csv
 import hashlib
 import io
-import platform
 import sys
+import sysconfig
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from packaging.version import Version
 
-from .. import __version__, files
+from .. import __version__, files, system
 from ..facts import Facts
 from ..system.libraries import SHARED_LIBRARY
 from .archive import Contents, archive_stem, archive_time, open_member, require_safe_names
@@ -26,11 +26,12 @@ _LEVEL = 3  # for compiled code: a twentieth larger than zlib's default, in half
 
 def wheel_tag(python_abis: Collection[str], paths: Iterable[str]) -> str:
     """The narrowest that any extension needs. With none, the wheel's paths may hold a library."""
-    machine = f"{sys.platform}_{platform.machine()}"
+    machine = system.wheel_platform()
     abis = set(python_abis) - {"none"}
     if "" in abis:
         python = f"cp{sys.version_info.major}{sys.version_info.minor}"
-        return f"{python}-{python}{getattr(sys, 'abiflags', '')}-{machine}"
+        flags = getattr(sys, "abiflags", "t" * bool(sysconfig.get_config_var("Py_GIL_DISABLED")))
+        return f"{python}-{python}{flags}-{machine}"
     if abis:
         return f"cp{max(abis, key=Version).replace('.', '')}-abi3-{machine}"
     is_binary = python_abis or any(map(SHARED_LIBRARY.fullmatch, paths))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import sys
 from collections.abc import Callable
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any
 
 from packaging.version import Version
 
+from .. import system
 from ..config import conditions, names
 from ..config.conditions import Release
 from ..messages import BuildError
@@ -42,7 +42,7 @@ class Facts(Findings):
             "python": lambda: Release(self.python.version),
             "archs": lambda: self._arch_names() if self.gpu else (),
             "platform": lambda: sys.platform,
-            "machine": platform.machine,
+            "machine": system.machine,
             "debug": lambda: self.config.debug,
         }
         return facts[name]()
@@ -76,10 +76,14 @@ class Facts(Findings):
         return names.fill(text, self._placeholder_names, self.placeholder) if "{" in text else text
 
     def placeholder(self, name: str) -> str:
-        group, _, member = name.partition(".")
-        if group in ("options", "found"):
+        if name.startswith(("options.", "found.")):
             value = self.fact(name)
             return str(int(value) if isinstance(value, bool) else value)
+        # A backslash would be an escape in a define, a template or CMake.
+        return system.slashed(self._of_machine(name))
+
+    def _of_machine(self, name: str) -> str:
+        group, _, member = name.partition(".")
         if group in self.config.dependencies:
             return str(self._folder_of(group, member))
         if group in (*FRAMEWORKS, *LABELS) or member in _PARTS:

@@ -21,7 +21,7 @@ from ..config.project import Project, table_in
 from ..frameworks import Framework
 from ..messages import BuildError, bullets
 from ..system.programs import Environment
-from ..toolchains import libraries
+from ..toolchains import libraries, visual_studio
 from ..toolchains.cuda import Cuda, find_toolkit
 from ..toolchains.frontend import is_temporary
 from ..toolchains.git import commit_of
@@ -207,13 +207,15 @@ class Findings:
             return self._named_host(*self._host_in_variables)
         host = find_host_compiler(self.environment)
         try:
-            if host.origin != "PATH" or not self.may_need_toolkit:
+            if host.origin not in ("PATH", visual_studio.ORIGIN) or not self.may_need_toolkit:
                 return host
             newest = self.toolkit.newest_host_compiler(host.family)
         except BuildError:  # reported if an extension turns out to need the toolkit
             return host
-        if newest is None or host.version[0] <= newest or self._allows_any_host():
+        if newest is None or host.release <= newest or self._allows_any_host():
             return host
+        if host.family == "msvc":
+            return visual_studio.find_msvc(self.environment, newest)
         newest_gcc = self.toolkit.newest_host_compiler("gcc") or 0
         return find_older_gcc(newest_gcc, self.environment) or host
 

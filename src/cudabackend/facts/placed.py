@@ -41,7 +41,7 @@ class PlacedFiles:
                 "sources, and make the editable install again"
             ) from None
         self._names = {os.path.basename(key) for key in self._files}
-        self._folder_key = cache(lambda one: os.path.relpath(os.path.realpath(root / one), root))
+        self._folder_key = cache(lambda one: _from(root, os.path.realpath(root / one)))
 
     def __contains__(self, path: files.StrPath) -> bool:
         """A relative path starts from the root."""
@@ -129,6 +129,11 @@ class PlacedFiles:
         digests = {name: known for name, known in self._digests.items() if os.path.exists(name)}
         record = {"files": self._files, "folders": sorted(self._folders), "digests": digests}
         files.write_if_changed(self._root / RECORD_FILE, json.dumps(record).encode())
+
+
+def _from(root: Path, path: str) -> str:
+    """No relative path leads to another drive."""
+    return os.path.relpath(path, root) if Path(path).anchor == root.anchor else path
 
 
 def _write(path: Path, content: Path | bytes) -> None:

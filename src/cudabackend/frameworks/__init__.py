@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .. import files
@@ -71,6 +71,11 @@ class Framework:
             return Additions(defines=("__HIP_PLATFORM_AMD__=1",), libraries=("amdhip64",))
         # With no framework to bring the CUDA runtime along, the library carries its own.
         return Additions(libraries=("cudart_static", "dl", "pthread", "rt") if gpu else ())
+
+    def for_msvc(self, usual: Additions, cuda: tuple[int, ...]) -> Additions:
+        """What `additions` becomes on Windows. `cuda` is the toolkit's version, if it is used."""
+        # As nvcc chooses. From 13 on, this one is an archive that takes the driver's own runtime.
+        return replace(usual, libraries=("cudart",)) if cuda >= (13,) else usual
 
     def translates(self, languages: set[str]) -> bool:
         """Whether an extension with such sources goes through hipify for ROCm."""

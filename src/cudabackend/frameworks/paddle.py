@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import files
@@ -49,6 +49,18 @@ class Paddle(Framework):
             link_flags=("-Wl,--no-as-needed",),
         )
 
+    def for_msvc(self, usual: Additions, cuda: tuple[int, ...]) -> Additions:
+        defines = [define for define in usual.defines if "GLIBCXX" not in define]
+        return replace(
+            usual,
+            defines=(*defines, "GOOGLE_GLOG_DLL_DECL", "BOOST_HAS_STATIC_ASSERT", "PADDLE_USE_DSO"),
+            flags=(),
+            host_flags=("/MT", "/w"),  # Paddle itself has the static C runtime
+            device_flags=(*usual.device_flags, "-w"),
+            libraries=("libpaddle", *(("cudadevrt", "cudart_static") if cuda else ())),
+            link_flags=(),
+        )
+
     def translates(self, languages: set[str]) -> bool:
         return False  # ops for Paddle choose with #ifdef PADDLE_WITH_HIP
 
@@ -63,11 +75,11 @@ class Paddle(Framework):
             "paddle": self.version if project.config.check_framework else "",
         }
         modules = {
-            library.wheel_path.removesuffix(_SUFFIX) + ".py": shipped_module(
+            found[1] + ".py": shipped_module(
                 "paddle_ops", "BUILT", {**built, "library": library.file.name}
             )
             for library in libraries
-            if library.wheel_path.endswith(_SUFFIX)
+            if (found := re.fullmatch(r"(.*)_pd_\.(?:so|pyd|dll)", library.wheel_path))
         }
         for module in modules:
             for path in (module, module.removesuffix(".py") + "/__init__.py"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -32,6 +32,13 @@ GPU_LIBRARIES = {
     "rocm": ("amdhip64", "c10_hip", "torch_hip"),
 }
 ROCM_DEFINES = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1", "HIPBLAS_V2")
+_MSVC_QUIET = (4819, 4251, 4244, 4267, 4275, 4018, 4190, 4624, 4067, 4068)
+_CUDAFE_QUIET = (
+    "base_class_has_different_dll_interface",
+    "field_without_dll_interface",
+    "dll_interface_conflict_none_assumed",
+    "dll_interface_conflict_dllexport_assumed",
+)
 _FINDERS = ("__editable___torch_[0-9]*.py", "_*_torch.py", "_torch_editable.py")
 _NAMED_IN_FINDER = re.compile(r"""['"](/[^'"]*/torch)(?:/version\.py)?['"]""")
 _HIPCC_DEFINES = ("CUDA_HAS_FP16=1", "HIP_ENABLE_WARP_SYNC_BUILTINS=1")
@@ -68,6 +75,23 @@ class Torch(Framework):
             # In conda, this has the libstdc++ that torch needs too.
             run_dirs=(real,) if real != (self.root / "lib").resolve() else (),
             libraries=(*libraries, *GPU_LIBRARIES.get(gpu, ())),
+        )
+
+    def for_msvc(self, usual: Additions, cuda: tuple[int, ...]) -> Additions:
+        # With USE_CUDA, torch's headers skip code that nvcc and cl cannot compile together. The
+        # other keeps out <rpcndr.h>, which defines `small` as a macro.
+        defines = ("USE_CUDA", "WIN32_LEAN_AND_MEAN") if cuda else ()
+        return replace(
+            usual,
+            device_defines=(*usual.device_defines, *defines),
+            host_flags=tuple(f"/wd{number}" for number in _MSVC_QUIET),
+            device_flags=(
+                *usual.device_flags,
+                *(f"-Xcudafe=--diag_suppress={name}" for name in _CUDAFE_QUIET),
+            ),
+            libraries=(*usual.libraries, *(() if cuda else ("sleef",))),
+            # A DLL of which nothing is used would not be loaded, and its kernels not registered.
+            link_flags=("/INCLUDE:?warp_size@cuda@at@@YAHXZ",) if cuda else (),
         )
 
     def translates(self, languages: set[str]) -> bool:

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import system
+from .. import files, system
 from ..cache.store import Store
 from ..compilers.invocation import NotACompile, Prober, read_invocation
+from ..compilers.planning import without_listing
 from ..launcher.settings import Settings
 from ..messages import BuildError
 from ..plan.steps import Compile
@@ -29,7 +30,7 @@ class GivenCompile(Compile):
 
 def as_compile(command: Sequence[str], root: Path) -> GivenCompile | None:
     """None if it is anything else, such as a link."""
-    program, *words = command[os.path.basename(command[0]) in _OTHER_CACHES :]
+    program, *words = without_listing(command[Path(command[0]).stem in _OTHER_CACHES :])
     try:
         found = read_invocation([program, *words], Prober(str(root), {}, Store(os.devnull)), False)
     except NotACompile:
@@ -41,6 +42,11 @@ def as_compile(command: Sequence[str], root: Path) -> GivenCompile | None:
 def as_it_is(command: Sequence[str], output: Path) -> GivenCompile:
     """For a command that the launcher will pass on untouched. It runs in every build."""
     return GivenCompile("c++", output.stem, output, (command[0],), tuple(command[1:]), trim=False)
+
+
+def write_for_ninja(path: str, text: str) -> None:
+    """In place of torch's writer, which on Windows uses a code page that ninja does not read."""
+    files.write_if_changed(os.path.abspath(path), os.fsencode(text))
 
 
 def commands_in(

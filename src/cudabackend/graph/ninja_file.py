@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
 
-from .. import system
+from .. import files, system
 from ..messages import BuildError
 from ..plan.steps import Compile
 from .steps import Steps
@@ -76,9 +76,14 @@ def ninja_file(
         _OTHER_RULES,
     ]
     for step in compiles:
+        words = steps.compiles[str(step.output)]
+        if len(system.quoted([*launcher, *words])) > system.LONGEST_COMMAND:
+            path = os.path.join(steps.folder, "commands", step.output.name)
+            files.write_if_changed(path, os.fsencode("\0".join(words)))
+            words = [f"--command-file={path}"]
         lines += [
             f"build {paths([str(step.output)])}: {_RULES[step.language]}",
-            f"  arguments = {_words(steps.compiles[str(step.output)])}",
+            f"  arguments = {_words(words)}",
             f"  source = {_text(step.source)}",
         ]
     for output, (objects, _, _, on_device) in steps.links.items():

@@ -64,7 +64,7 @@ class Engine:
         return system.write_script(path, [*start_command(), *self._own_options()])
 
     def _command(self, step: Compile) -> list[str]:
-        if not self.places:
+        if not self.places or "msvc" in step.family:  # cl has no documented way to rename folders
             return step.command
         added = reproducible_flags(
             step.language, step.flags, step.input, self.places, self.can_seed_names

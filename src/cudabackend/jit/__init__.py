@@ -10,23 +10,27 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from torch.utils import cpp_extension
 
-from .. import files
+from .. import files, system
+from ..cache.records import recorded_inputs
 from ..compilers.invocation import listed_inputs
+from ..compilers.planning import without_output
 from ..console import Reporter, console
 from ..graph.folder import locked_build_folder
-from ..graph.foreign import as_compile, as_it_is, commands_in, engine_in
+from ..graph.foreign import as_compile, as_it_is, commands_in, engine_in, write_for_ninja
 from ..messages import BuildError
 from ..plan.steps import Link
+from ..toolchains.visual_studio import with_msvc
 from .borrowing import borrowed, called_with
 from .loading import load_library, next_name, remember, still_loaded
 
 __all__ = ["load", "load_inline"]
 
-_PLATFORMS = ("linux",)
+_PLATFORMS = ("linux", "win32")
 _SOURCE_FILES = ("cpp_sources", "cuda_sources")
 # We find ninja ourselves, and trimming saves more than torch's precompiled header.
 _NOT_NEEDED = (
@@ -124,16 +128,23 @@ def _build_and_load(torch: dict[str, Any], root: Path, *arguments: Any, **keywor
 
 def _build(torch: dict[str, Any], root: Path, asked: dict[str, Any]) -> tuple[Path, list[str]]:
     """The library, and the headers that torch's commands had the compilers list."""
-    folder, environment = root / "cudabackend", dict(os.environ)
+    folder = root / "cudabackend"
+    environment = with_msvc(os.environ, cuda_home=torch["CUDA_HOME"] or "")
+    if sys.platform == "win32":
+        # torch asks `where` for cl, which only a developer prompt has on its PATH.
+        cl = (system.find_program("cl", environment) or "cl").encode()
+        torch["subprocess"] = SimpleNamespace(check_output=lambda _: cl)
+        torch |= {"SUBPROCESS_DECODE_ARGS": (), "_maybe_write": write_for_ninja}
     writing = {**asked, "build_directory": str(folder / "scratch"), "verbose": False}
     called_with(torch["_write_ninja_file_and_build_library"], writing)
     *edges, (link, name) = commands_in(folder / "scratch/build.ninja", root, environment)
     compiles = [as_compile(one, root) or as_it_is(one, root / output) for one, output in edges]
     start, objects = link.index(edges[0][1]), tuple(step.output for step in compiles)
-    flags = tuple(link[start + len(objects) : -2])
+    flags = tuple(without_output(link)[start + len(objects) :])
     step = Link(folder / "libraries" / name, objects, tuple(link[:start]), flags)
     engine_in(root, folder, environment).run(compiles, [step])
-    return step.output, [path for one in objects for path in listed_inputs(f"{one}.d")]
+    listed = (listed_inputs(f"{one}.d") or recorded_inputs(str(one)) for one in objects)
+    return step.output, [path for paths in listed for path in paths]
 
 
 def _toolkit_folder() -> str | None:

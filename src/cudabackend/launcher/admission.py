@@ -47,7 +47,10 @@ class Locked:
 
     def __exit__(self, *_: object) -> None:
         if not self._is_kept:
-            files.remove(self._path)
+            try:  # noqa: SIM105
+                os.unlink(self._path)
+            except (FileNotFoundError, PermissionError):  # Windows removes no open file
+                pass
         os.close(self._file)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import marshal
 import os
 
+from .. import system
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -31,9 +33,8 @@ class Events:
 
     def note(self, **values: Any) -> None:
         if self._path:
-            try:
-                with open(self._path, "ab", buffering=0) as file:
-                    file.write(marshal.dumps((self._step, values)))
+            try:  # noqa: SIM105
+                system.append(self._path, marshal.dumps((self._step, values)))
             except OSError:
                 pass  # a full disk is for the step itself to report
 

@@ -11,7 +11,7 @@ from ..cache.records import is_current, write_record
 from ..cache.store import Cache, key_of, users_cache
 from ..cache.version import code_version
 from ..compilers import variables
-from ..compilers.invocation import NotACompile, Prober
+from ..compilers.invocation import NotACompile, Prober, possible_defines
 from . import libraries
 
 TYPE_CHECKING = False
@@ -105,10 +105,8 @@ class Job:
 
     def portable_words(self, words: list[str]) -> str:
         # A path in a define may end up in the object.
-        defines = [word for word in words if "-D" in word or "--define" in word]
-        defines += [w for n, w in enumerate(words) if words[n - 1] in ("-D", "--define-macro")]
         paths = "/\0".join([*words, ""]).replace("=", "/=")
-        return "\0".join([self.portable(paths), *defines])
+        return "\0".join([self.portable(paths), *possible_defines(words)])
 
     def local(self, text: str) -> str:
         for folder, alias in self._aliases:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from .. import files, system
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 USAGE = """\
 usage: cudabackend-cc [--NAME=VALUE...] COMPILER ARGS...
 
-Runs one compile by gcc, clang, nvcc or hipcc: from the cache if it can, with unused headers
+Runs one compile by gcc, clang, cl, nvcc or hipcc: from the cache if it can, with unused headers
 trimmed, and when there is memory for it. Anything else goes to the compiler as it is.
 
 Each option is also a variable, such as CUDABACKEND_CACHE_DIR:
@@ -21,7 +23,9 @@ DEFAULT_CACHE_SIZE = 5 * 2**30
 _SWITCHES = ("cache", "trim-headers", "trim-always")
 _NUMBERS = {"cache-size": "size", "memory": "size", "jobs": "count", "cores": "count"}
 _TEXTS = ("cache-dir", "launcher", "library-dirs", "events", "run-dir")
-_OPTIONS_ONLY = "directory scratch set verbatim record private-cache remote from to".split()
+_OPTIONS_ONLY = (
+    "directory scratch set verbatim record private-cache remote from to command-file".split()
+)
 NESTED = "CUDABACKEND_IN_LAUNCHER"  # set for the programs that a launcher starts
 
 
@@ -38,7 +42,7 @@ class Settings:
         self.trim_headers = _switch("trim-headers", text("trim-headers") or "true")
         self.memory = _number("memory", text("memory"))
         self.jobs = _number("jobs", text("jobs")) or _number("cores", text("cores"))
-        self.launcher = _words(text("launcher"))
+        self.launcher = system.split_words(text("launcher")) if text("launcher") else []
         self.trim_always = bool(text("trim-always"))  # even where it cannot gain
         self.library_dirs = [*filter(None, text("library-dirs").split(os.pathsep))]
         self.events = text("events")  # the build's log; launchers that share it share `jobs`
@@ -77,7 +81,10 @@ class Settings:
                 raise ValueError(f"{word} is not a known option; see cudabackend-cc --help")
             given.setdefault(name, []).append(value)
             count += 1
-        return cls(given), list(words[count:])
+        command = list(words[count:])
+        if path := given.get("command-file", [""])[-1]:  # for one that is too long to be started
+            command = os.fsdecode(files.read(path)).split("\0")
+        return cls(given), command
 
 
 def variable_for(name: str) -> str:
@@ -102,11 +109,3 @@ def _number(name: str, text: str) -> int:
         text.isascii() and text.isdigit() and (_NUMBERS[name] == "count" or len(text) > 4)
     )  # or no unit
     return int(text or 0) if is_plain or not text else _parsed(name, _NUMBERS[name], text)
-
-
-def _words(text: str) -> list[str]:
-    if not text:
-        return []
-    import shlex
-
-    return shlex.split(text)

@@ -7,6 +7,7 @@ They stay in the cache folder, because CMake and others remember where they foun
 from __future__ import annotations
 
 import os
+import sys
 import sysconfig
 from collections.abc import Mapping
 
@@ -25,6 +26,9 @@ _TOOLKITS = (
 
 def intercepting(parent: str, environment: Mapping[str, str]) -> dict[str, str]:
     """Writes the stand-ins under `parent`, and returns the variables that lead a build to them."""
+    if sys.platform == "win32":  # builds call cl.exe by its full path, so only CMake can be led
+        listed = ";".join(map(system.slashed, start_command()))
+        return {name: environment.get(name) or listed for name in variables.CMAKE_LAUNCHERS}
     compilers, toolkits = _host_compilers(environment), dict(_toolkits(environment))
     homes = [home for home, _ in toolkits.values()]
     listings = [sorted(os.listdir(f"{home}/{part}")) for home in homes for part in ("", "bin")]

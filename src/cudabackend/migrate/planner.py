@@ -11,6 +11,7 @@ from typing import Any
 from .. import files
 from ..compilers import comparable
 from ..compilers.comparable import Setting
+from ..compilers.planning import output_arguments
 from ..config.conditions import Release
 from ..config.project import table_in
 from ..dist import metadata
@@ -125,7 +126,7 @@ class Planner:
         libraries = {}
         for library in plan.libraries:
             link = next(link for link in plan.links if link.output == library.file)
-            of_link = settings(["c++", "a.o", "-o", "a", *link.flags])
+            of_link = settings(["c++", "a.o", *output_arguments("a"), *link.flags])
             of_link += [Setting("file", library.wheel_path)] + [
                 Setting("optional")
             ] * library.optional

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..compilers import variables
 from ..compilers.nvcc.identity import allows_any_host
-from ..compilers.planning import CompileRequest, as_argument
+from ..compilers.planning import CompileRequest, Host, as_argument
 from ..config import globs
 from ..config.model import CompileKeys
 from ..config.values import LANGUAGES
@@ -37,11 +37,11 @@ def language_of(source: str, keys: CompileKeys) -> str:
     return language
 
 
-def _object_name(source: str, command: list[str]) -> str:
+def _object_name(source: str, command: list[str], host: Host) -> str:
     """Extensions that compile a source in the same way share its object."""
-    stem = re.sub(r"[^A-Za-z0-9]", "_", os.path.basename(source))[:80]
+    stem = re.sub(r"[^A-Za-z0-9]", "_", os.path.basename(source))[: host.longest_name]
     digest = hashlib.sha256(os.fsencode("\0".join(command))).hexdigest()[:12]
-    return f"{stem}-{digest}"
+    return f"{stem}-{digest}{host.object_suffix}"
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ def request_for(source: str, keys: CompileKeys, facts: Facts) -> CompileRequest:
         lowest_standard=max(facts.framework.cxx_standard, keys.cxx_standard or 0),
         archs=(is_device_code and archs_from_keys(keys, facts, source)) or (),
         default_archs=lambda: facts.archs,
+        toolkit_version=facts.toolkit.version if is_device_code else (),
         is_written_for_cuda=written_in == "cuda" and not source.endswith(".hip"),
         debug=facts.config.debug,
         openmp=bool(keys.openmp),
@@ -92,7 +93,7 @@ def _own_flags(language: str, keys: CompileKeys, facts: Facts) -> list[str]:
 def _require_accepted_host(facts: Facts, own_flags: list[str]) -> None:
     host, toolkit = facts.nvcc_host(own_flags), facts.toolkit
     newest = toolkit.newest_host_compiler(host.family)
-    if newest is not None and host.version[0] > newest:
+    if newest is not None and host.release > newest:
         raise BuildError(
             f"{host} is too new for {toolkit}, which accepts {host.family} up to {newest}. "
             "Install an older one and name it in CXX (or for nvcc alone, in NVCC_CCBIN), use a "
@@ -132,14 +133,15 @@ class Compiler:
         has_framework = bool(framework.include_dirs)
         is_worth_trimming = language == "cuda" or (language == "c++" and has_framework)
         trim = facts.config.trim_headers and is_worth_trimming
-        name = _object_name(source, [*compiler, *flags, translated or source])
-        output = facts.build_dir / "objects" / (name + host_driver(facts).object_suffix)
+        name = _object_name(source, [*compiler, *flags, translated or source], host_driver(facts))
+        output = facts.build_dir / "objects" / name
         return Compile(language, source, output, compiler, flags, trim, translated, driver.family)
 
     def _defines(self, language: str, target: Target, keys: CompileKeys) -> list[str]:
         defines = list(target.framework.defines)
         if target.python_abi not in ("", "none"):
             defines.append(f"Py_LIMITED_API=0x03{int(target.python_abi[2:]):02X}0000")
+        defines += self._facts.python.defines if target.python_abi != "none" else ()
         if language in DEVICE_LANGUAGES:
             defines += target.framework.device_defines
             # As under torch's own builder, asserts stay live in device sources.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..compilers.gnu.planning import Gnu
 from ..compilers.hipcc.planning import Hipcc
+from ..compilers.msvc.planning import Msvc
 from ..compilers.nvcc.planning import Nvcc
 from ..compilers.planning import Device, Driver, Host
 from ..facts import Facts
@@ -15,7 +16,8 @@ from .steps import DEVICE_LANGUAGES
 
 def host_driver(facts: Facts, host: HostCompiler | None = None) -> Host:
     host = host or facts.host
-    return Gnu((host.path, *host.arguments), host.c_compiler)
+    kind = Msvc if host.family == "msvc" else Gnu
+    return kind((host.path, *host.arguments), host.c_compiler)
 
 
 def device_driver(facts: Facts, own_flags: Sequence[str] = ()) -> Device:

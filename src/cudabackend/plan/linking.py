@@ -48,6 +48,7 @@ class Linker:
         names += target.framework.libraries
         folders += target.framework.library_dirs
         folders += facts.toolkit.library_dirs if target.on_gpu else ()
+        folders += facts.python.library_dirs if target.python_abi != "none" else ()
         folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
         found = {name: host.find_library(name, folders) for name in names}
         files = tuple(filter(None, found.values()))
@@ -56,10 +57,11 @@ class Linker:
         shared = [file.parent for file in files if file.suffix != host.archive_suffix]
         # Flags may name a vendored library too, which then ships with its folder.
         shared += filter(self._ships_libraries, folders_in([*keys.library_dirs, *own], facts.root))
+        run_dirs = [*target.framework.run_dirs, *shared]
         request = LinkRequest(
             library_dirs=folders,
             libraries=[(name, found[name]) for name in names],
-            run_paths=self._run_paths(library, [*target.framework.run_dirs, *shared]),
+            run_paths=self._run_paths(library, run_dirs) if host.has_run_paths else (),
             framework_flags=target.framework.link_flags,
             own_flags=own,
             compile_flags=[flag for step in compiles for flag in step.flags],

@@ -153,7 +153,10 @@ def _target(
         raise BuildError(
             f'{name} has python-abi = "{python_abi}", so build it with Python {python_abi} or later'
         )
-    additions = facts.framework.additions(name, extension, facts.gpu if on_gpu else "")
+    gpu = facts.gpu if on_gpu else ""
+    additions = facts.framework.additions(name, extension, gpu)
+    if facts.host.family == "msvc":
+        additions = facts.framework.for_msvc(additions, facts.toolkit.version if gpu else ())
     return Target(selected, on_gpu, python_abi, additions, mirror)
 
 
@@ -168,6 +171,8 @@ def _needs_gpu(selected: Selected, languages: dict[str, str], facts: Facts) -> b
     if not device_code and not selected.asks_for_gpu:
         return False
     hip = [source for source in device_code if languages[source] == "hip"]
+    if facts.gpu == "rocm" and facts.fact("platform") == "win32":
+        raise BuildError(f"{selected.name} needs ROCm, which cudabackend supports only on Linux")
     if facts.gpu == "rocm" or (facts.gpu and not hip):
         return True
     label, condition = ("ROCm", "rocm") if hip else ("CUDA", "gpu")

@@ -18,6 +18,7 @@ from ..toolchains.git import require_submodules
 from .archs import archs_from_keys, why_none_is_left
 from .steps import DEVICE_LANGUAGES
 
+_ON_WINDOWS = {"c_flags": "msvc_flags", "cxx_flags": "msvc_flags", "link_flags": "msvc_link_flags"}
 _REPLACED_LISTS = ("archs", "only_archs")
 
 
@@ -152,9 +153,13 @@ def tables_for(selected: Selected, source: str | None, facts: Facts) -> tuple[in
 def merge(selected: Selected, indexes: tuple[int, ...], facts: Facts) -> CompileKeys:
     """Lists append and single values replace; so do lists of architectures, which are a whole."""
     merged: dict[str, Any] = {}
-    for index in indexes:
+    replacements = _ON_WINDOWS if facts.fact("platform") == "win32" else {}
+    for table in (selected.tables[index] for index in indexes):
         for key in dataclasses.fields(CompileKeys):
-            value = getattr(selected.tables[index], key.name)
+            if key.name in _ON_WINDOWS.values():
+                continue
+            value = getattr(table, replacements.get(key.name, key.name))
+            value = getattr(table, key.name) if value is None else value
             if isinstance(value, tuple) and value:
                 before = () if key.name in _REPLACED_LISTS else merged.get(key.name, ())
                 merged[key.name] = (*before, *map(facts.fill, value))

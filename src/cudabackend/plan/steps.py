@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..compilers.planning import file_arguments
+from ..compilers.planning import file_arguments, output_arguments
 
 if TYPE_CHECKING:  # a build at run time has no time to import the configuration
     from ..frameworks import Library
@@ -51,6 +51,11 @@ class Link:
     on_device: bool = False
     library: str = ""  # the name of the extension that it is for
     family: str = "gnu"  # of its linker
+
+    @property
+    def command(self) -> list[str]:
+        ending = output_arguments(str(self.output), self.family)
+        return [*self.linker, *map(str, self.objects), *self.flags, *ending]
 
 
 @dataclass(frozen=True)

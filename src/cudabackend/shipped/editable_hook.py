@@ -92,9 +92,10 @@ def _check(name: str) -> None:
         command = [sys.executable, "-m", "cudabackend", "build", INSTALL["root"]]
         if "only" in INSTALL["settings"] or INSTALL["variables"].get("CUDABACKEND_ONLY"):
             command += ["-C", "only=*"]  # the library may be one that the install leaves out
+        joined = subprocess.list2cmdline if os.name == "nt" else shlex.join
         raise ImportError(
             f"the editable install of {name} {problem}. "
-            f"With cudabackend installed, build it again:\n  {shlex.join(command)}",
+            f"With cudabackend installed, build it again:\n  {joined(command)}",
             name=name,
         )
 
@@ -111,7 +112,8 @@ def _rebuild() -> None:
         check=False,
     )
     if result.returncode:
-        raise ImportError(f"rebuilding {INSTALL['root']} failed:\n{os.fsdecode(result.stdout)}")
+        said = result.stdout.decode(errors="backslashreplace")
+        raise ImportError(f"rebuilding {INSTALL['root']} failed:\n{said}")
     for path in INSTALL["paths"]:  # Python may have listed it before a library appeared
         sys.path_importer_cache.pop(path, None)
 

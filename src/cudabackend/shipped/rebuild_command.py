@@ -7,6 +7,7 @@ def rebuild_command(project: str) -> str:
     import importlib.util
     import json
     import shlex
+    import subprocess
     import sys
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
@@ -32,4 +33,5 @@ def rebuild_command(project: str) -> str:
         installer = ["uv", "pip", "install", "--python", sys.executable]
     # A cached wheel is the old one, and isolation may bring another framework.
     options = ["--force-reinstall", "--no-deps", "--no-cache-dir", "--no-build-isolation"]
-    return shlex.join([*installer, *options, *source])
+    joined = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return joined([*installer, *options, *source])

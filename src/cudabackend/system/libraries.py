@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-SHARED_LIBRARY = re.compile(r".*\.so(?:\.\d.*)?")
+SHARED_LIBRARY = re.compile(r".*\.so(?:\.\d.*)?" + r"|.*\.(?:dll|pyd)" * (sys.platform == "win32"))
 
 
 def name_and_major(file_name: str) -> tuple[str, int | None]:
@@ -19,7 +20,9 @@ def name_and_major(file_name: str) -> tuple[str, int | None]:
 
 def library_dirs_under(prefix: Path) -> tuple[Path, ...]:
     names = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
-    return tuple(prefix / name for name in names)
+    return tuple(
+        prefix / name for name in (("lib", "lib/x64") if sys.platform == "win32" else names)
+    )
 
 
 def libraries_of_framework(root: Path | None) -> list[Path]:

@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
     from typing import NoReturn
 
+assert sys.platform != "win32"
+
 COMMAND_START = "exec "  # for ninja's shell, so that signals reach the program itself
+LONGEST_COMMAND = 120_000  # ninja gives its shell the whole command as one argument
+MAKE_FOLDER = ("mkdir", "-p")  # as a user would type it
+PREFIX_PROGRAM_FOLDERS = ("bin",)  # of a Python or conda environment
+PYTHON_LIBRARY_DIRS = ()  # extensions do not link Python
 _SIGKILL = 9
 KILLED = (-_SIGKILL, 128 + _SIGKILL)  # exit statuses, directly and through a shell
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE
@@ -137,6 +143,18 @@ def quoted(command: Iterable[str]) -> str:
     return shlex.join(command)
 
 
+def split_words(text: str) -> list[str]:
+    """Undoes `quoted`. Raises ValueError."""
+    import shlex
+
+    return shlex.split(text)
+
+
+def decoded(output: bytes) -> str:
+    """What a program printed."""
+    return os.fsdecode(output)
+
+
 def write_script(path: str, command: Sequence[str]) -> list[str]:
     """Writes a program that runs the command with further arguments, and says how to start it."""
     files.write_if_changed(path, os.fsencode(f'#!/bin/sh\nexec {quoted(command)} "$@"\n'))
@@ -243,6 +261,12 @@ def lock(descriptor: int, wait: bool = True) -> bool:
     return True
 
 
+def append(path: str, data: bytes) -> None:
+    """In one piece, even if others append at the same time."""
+    with open(path, "ab", buffering=0) as file:
+        file.write(data)
+
+
 def user_id() -> int:
     return os.getuid()
 
@@ -273,6 +297,35 @@ def user_cache_folder(environment: Mapping[str, str]) -> str:
 def file_clock() -> int:
     """The time that a file would get if it changed now, which lags the precise time."""
     return time.clock_gettime_ns(_COARSE_CLOCK)
+
+
+def file_status(path: str) -> tuple[int, int, int, int]:
+    """When the file last changed in any way, its time of writing, its size and its number."""
+    s = os.stat(path)
+    return s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino
+
+
+def slashed(path: str) -> str:
+    """With `/` between its parts."""
+    return path
+
+
+def comparable(name: str) -> str:
+    """Spelt so that names which find the same file are equal."""
+    return name
+
+
+def in_ascii(path: str) -> str:
+    """For a tool that cannot take other letters."""
+    return path
+
+
+def machine() -> str:
+    return os.uname().machine
+
+
+def wheel_platform() -> str:
+    return f"{sys.platform}_{machine()}"
 
 
 def _control_groups(controller: str, root: str) -> list[str]:

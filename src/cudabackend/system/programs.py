@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
-from . import find_program
+from . import decoded, find_program
 
 Environment = Mapping[str, str]
 
@@ -17,8 +16,8 @@ def find_bundled_program(name: str, environment: Environment) -> str | None:
     """Prefers the copy that pip installed, whose folder need not be on PATH."""
     for site in sys.path:
         if os.path.isdir(os.path.join(site, name)):
-            for folder in (os.path.join(site, "bin"), os.path.join(site, "../../../bin")):
-                if found := shutil.which(name, path=folder):
+            for folder in ("bin", "../../../bin", "../../Scripts", "../Scripts"):
+                if found := find_program(os.path.join(site, folder, name), {}):
                     return os.path.abspath(found)
     return find_program(name, environment)
 
@@ -39,4 +38,4 @@ def ask(
         )
     except OSError as error:
         return False, str(error)
-    return result.returncode == 0, os.fsdecode(result.stdout)
+    return result.returncode == 0, decoded(result.stdout)

@@ -17,7 +17,7 @@ from ..system import find_program
 from ..system.programs import Environment
 from . import CUDA_VARIABLES, gpus
 from .frontend import is_temporary
-from .host import HostCompiler
+from .host import HostCompiler, find_host_compiler
 from .toolkit import (
     WITHOUT_GPU,
     NoToolkit,
@@ -31,7 +31,13 @@ from .toolkit import (
 )
 from .wheels import cuda_of_headers
 
-_USUAL_PLACES = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr/lib/cuda")
+_USUAL_PLACES = (
+    "/usr/local/cuda",
+    "/usr/local/cuda-*",
+    "/opt/cuda",
+    "/usr/lib/cuda",
+    "C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*",
+)
 # What a toolkit needs, and the pip and conda packages that hold it.
 _PACKAGES = {
     "cuda_runtime.h": "nvidia-cuda-runtime (conda: cuda-cudart-dev)",
@@ -177,7 +183,7 @@ def _chosen(variable: str, environment: Environment) -> Iterator[tuple[str, str]
         # People also name the bin folder, or conda's targets/<platform>.
         places = [os.path.normpath(f"{folder}/{n}") for n in ("bin/nvcc", "nvcc", "../../bin/nvcc")]
         usable = places if "/targets/" in folder else places[:2]
-        yield next(filter(os.path.isfile, usable), places[0]), variable
+        yield next(filter(None, (find_program(one, {}) for one in usable)), places[0]), variable
 
 
 def _candidates(sites: Sequence[Path], environment: Environment) -> Iterator[tuple[str, str]]:
@@ -194,7 +200,11 @@ def _describe(nvcc: str, origin: str, environment: Environment) -> Cuda:
     names = (*environment.get("CXX", "").split()[-1:], "c++", "clang++")
     names += (environment.get(variables.NVCC_HOST, "c++"),)
     host = next(filter(None, (find_program(name, environment) for name in names)), None)
-    if isinstance(said := identity.identify(nvcc, host, environment), str):
+    variables_of_host: dict[str, str] = {}
+    if sys.platform == "win32":
+        msvc = find_host_compiler(environment)
+        host, variables_of_host = msvc.path, msvc.variables
+    if isinstance(said := identity.identify(nvcc, host, {**environment, **variables_of_host}), str):
         raise NoToolkit(f"it does not run: {said.strip()[-300:]}")
     version, root, parts = said.version, said.folder.parent, said.parts
     includes = said.include_dirs or [root / "include"]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..compilers.gnu.identity import identify
 from ..messages import BuildError
-from ..system import find_program
+from ..system import find_program, split_words
 from ..system.programs import Environment
 
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
@@ -23,10 +23,16 @@ class HostCompiler:
     c_compiler: tuple[str, ...]
     launcher: str
     origin: str
-    family: str  # gcc or clang
+    family: str  # gcc, clang or msvc
     version: tuple[int, ...]
     system_include_dirs: tuple[str, ...]
     programs: tuple[str, ...]  # the files that make up the compiler
+    variables: dict[str, str] = field(default_factory=dict)  # what it must find in the environment
+
+    @property
+    def release(self) -> int:
+        """The number by which nvcc limits it: the major version, or `_MSC_VER`."""
+        return self.version[0] * 100 + self.version[1] if self.family == "msvc" else self.version[0]
 
     def __str__(self) -> str:
         return f"{self.family} {'.'.join(map(str, self.version))} ({self.path}, from {self.origin})"
@@ -34,12 +40,16 @@ class HostCompiler:
 
 def split_variable(name: str, environment: Environment) -> list[str]:
     try:
-        return shlex.split(environment.get(name, ""))
+        return split_words(environment.get(name, ""))
     except ValueError as error:
         raise BuildError(f"the variable {name} cannot be split into arguments: {error}") from None
 
 
 def find_host_compiler(environment: Environment) -> HostCompiler:
+    if sys.platform == "win32":
+        from .visual_studio import find_msvc
+
+        return find_msvc(environment)
     cxx_launcher, cxx = _command_in("CXX", environment)
     cc_launcher, cc = _command_in("CC", environment)
     origin = "CXX"
@@ -56,6 +66,10 @@ def find_host_compiler(environment: Environment) -> HostCompiler:
 
 def named_for_nvcc(name: str, origin: str, root: Path, environment: Environment) -> HostCompiler:
     """nvcc takes a C or C++ driver, or the folder of gcc. The result is the C++ driver."""
+    if sys.platform == "win32":
+        from .visual_studio import named_msvc
+
+        return named_msvc(name, origin, environment)
     is_folder = (root / name).is_dir()
     names = [os.path.join(name, one) for one in ("gcc", "g++")] if is_folder else [name]
     path = next(filter(None, (find_program(one, environment, str(root)) for one in names)), None)

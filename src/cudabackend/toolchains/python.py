@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import ast
 import os
-import platform
 import re
 import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
+from .. import system
 from ..messages import BuildError
 from ..system.programs import Environment, ask
 from .frontend import Frontend, find_frontend, is_temporary
 
-_MACHINES = ("x86_64", "aarch64")
+_MACHINES = {"linux": ("x86_64", "aarch64"), "win32": ("x86_64",)}
 _QUESTION = (
     "import sys, sysconfig as c; print('answer:', ascii("
     "[c.get_config_var('EXT_SUFFIX'), sys.prefix, c.get_path('platlib'), *sys.path]))"
@@ -23,14 +23,11 @@ _QUESTION = (
 
 
 def require_supported_platform() -> None:
-    if (
-        sys.platform != "linux"
-        or sys.implementation.name != "cpython"
-        or platform.machine() not in _MACHINES
-    ):
+    machine = system.machine()
+    if machine not in _MACHINES.get(sys.platform, ()) or sys.implementation.name != "cpython":
         raise BuildError(
-            f"this platform ({sys.platform}, {platform.machine()}) is not supported: "
-            f"wheels can be built with CPython on Linux for {' and '.join(_MACHINES)}"
+            f"this platform ({sys.platform}, {machine}) is not supported: wheels can be built "
+            "with CPython on Linux for x86_64 and aarch64, and on Windows for x86_64"
         )
 
 
@@ -45,6 +42,12 @@ class Python:
     site: Path  # where the wheel will be installed, as far as can be known
     target_sites: tuple[Path, ...]  # what the installed wheel will be able to import
     build_sites: tuple[Path, ...]  # what an isolated build has besides
+    library_dirs: tuple[Path, ...] = tuple(map(Path, system.PYTHON_LIBRARY_DIRS))
+
+    @property
+    def defines(self) -> tuple[str, ...]:
+        """On Windows, both kinds of Python share a pyconfig.h, which so cannot tell which it is."""
+        return ("Py_GIL_DISABLED=1",) if self.free_threaded and self.library_dirs else ()
 
     @property
     def sites(self) -> tuple[Path, ...]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
+from .. import system
 from ..messages import BuildError, bullets
 from ..system import find_program
 from ..system.programs import Environment
@@ -184,7 +185,8 @@ def search(
     Each folder gives the first of the names that it has.
     """
     prefixes = [*folders_in("CONDA_PREFIX", environment), sys.prefix, sys.base_prefix]
-    folders = [*first, *((f"{prefix}/bin", "the Python or conda prefix") for prefix in prefixes)]
+    inner = (f"{prefix}/{name}" for prefix in prefixes for name in system.PREFIX_PROGRAM_FOLDERS)
+    folders = [*first, *((folder, "the Python or conda prefix") for folder in inner)]
     for pattern in usual:
         folders += [(f, "the usual folders") for f in sorted(glob.glob(f"{pattern}/bin"))[::-1]]
     for folder, origin in folders:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...compilers.advice import advice_for
-from ...compilers.gnu.identity import own_library, trial_library
+from ...compilers.gnu.identity import own_library
 from ...compilers.nvcc.identity import flags_about_host
 from ...compilers.planning import file_arguments
 from ...config.model import CompileKeys
@@ -18,7 +18,7 @@ from ...facts.framework import NoFramework, requirement_on
 from ...facts.runtimes import NEWER_CXX_RUNTIME
 from ...messages import BuildError
 from ...plan.compiling import request_for
-from ...plan.drivers import device_driver
+from ...plan.drivers import device_driver, host_driver
 from ...system.elf import read_library
 from ...system.loader import CXX_RUNTIME, cxx_runtime_lacks
 from ...system.programs import Environment, ask, find_bundled_program
@@ -101,8 +101,10 @@ def _compiler(facts: Facts, standard: int) -> Check:
         host, launcher = facts.host, facts.launcher
     except BuildError as error:
         return failed("compiler", error, "set CXX to a g++ or clang++ that the toolkit accepts")
-    command = [host.path, *host.arguments, *trial_library(standard or 17, "probe.cpp", "out")]
-    if complaint := _complaint(command, "probe.cpp", _HOST_PROBE, facts.environment):
+    command = host_driver(facts).trial_library(standard or 17, "probe.cpp")
+    if complaint := _complaint(
+        command, "probe.cpp", _HOST_PROBE, facts.environment | host.variables
+    ):
         detail = f"{host} cannot build a C++{standard or 17} library:\n{complaint}"
         fix = advice_for(complaint) or "install a newer g++, and set CXX to it"
         return Check("compiler", PROBLEM, detail, fix)
@@ -129,7 +131,7 @@ def _device_code(facts: Facts) -> Check:
     except BuildError as error:
         return failed("device code", error, fix)
     command = [*compiler, *ours, *file_arguments(driver.family, "probe.cu", "out")]
-    environment = {**facts.environment, **facts.toolkit.variables}
+    environment = {**facts.environment, **facts.host.variables, **facts.toolkit.variables}
     if complaint := _complaint(command, "probe.cu", _DEVICE_PROBE, environment):
         detail = f"a small kernel does not compile:\n{complaint}"
         return Check("device code", PROBLEM, detail, advice_for(complaint) or fix)

@@ -45,8 +45,3 @@ def identify(command: Sequence[str], environment: Environment) -> Identity | str
 def own_library(command: Sequence[str], name: str, environment: Environment) -> str:
     """The file of that name which its links would take."""
     return ask([*command, f"-print-file-name={name}"], environment)[1].strip()
-
-
-def trial_library(standard: int, source: str, output: str) -> list[str]:
-    """The arguments that make a shared library of one C++ file."""
-    return [f"-std=c++{standard}", "-fPIC", "-shared", source, "-o", output]

@@ -40,7 +40,8 @@ def known_to_clang(flags: Sequence[str]) -> list[str]:
 
 def folders_in(flags: Sequence[str], root: Path) -> list[Path]:
     """Wherever a link with these flags may find a shared library."""
-    words = [word.removeprefix("-L") for flag in flags for word in (flag, *re.split("[,=]", flag))]
+    parts = (word for flag in flags for word in (flag, *re.split("[,=]", flag)))
+    words = [re.sub(r"^(?:-L|(?i:[-/]LIBPATH:))", "", word) for word in parts]
     paths = [Path(os.path.normpath(root / word)) for word in words if word and word[0] != "-"]
     found = (path if os.path.isdir(path) else path.parent for path in filter(os.path.exists, paths))
     return list(dict.fromkeys(found))
@@ -62,11 +63,15 @@ class Gnu(Host):
     def for_clang(self, compiler: Sequence[str], flags: Sequence[str]) -> list[str]:
         return [compiler[0], *known_to_clang([*compiler[1:], *flags])]
 
-    def under_nvcc(self, request: CompileRequest | None) -> list[str]:
-        if not request:
-            return ["-fPIC"]
+    def trial_library(self, standard: int, source: str) -> list[str]:
+        return [*self.cxx, self.standard("c", standard), "-fPIC", "-shared", source]
+
+    def under_nvcc(self, request: CompileRequest) -> list[str]:
         arguments = without_optimisation(self.cxx[1:]) if request.debug else self.cxx[1:]
         return ["-fPIC", *arguments, *[OPENMP] * request.openmp, *request.framework_host_flags]
+
+    def under_device_link(self, compile_flags: Sequence[str]) -> list[str]:
+        return ["-fPIC"]
 
     def find_library(self, name: str, folders: Sequence[Path]) -> Path | None:
         return find_library(name, folders)

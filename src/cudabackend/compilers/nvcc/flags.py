@@ -33,7 +33,7 @@ _SWITCHES = """
     forward-unknown-to-host-compiler forward-unknown-to-host-compiler
     forward-unknown-to-host-linker forward-unknown-to-host-linker
     Wdefault-stream-launch Wdefault-stream-launch  Wmissing-launch-bounds Wmissing-launch-bounds
-    Wext-lambda-captures-this Wext-lambda-captures-this
+    Wext-lambda-captures-this Wext-lambda-captures-this  use-local-env use-local-env
 """.split()
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ...system import find_program
+from ...system import find_program, in_ascii
 from ...system.programs import Environment, ask
 
 _HOST_OPTIONS = ("-ccbin", "--compiler-bindir")
@@ -26,8 +26,10 @@ class Identity(NamedTuple):
 
 def identify(nvcc: str, host: str | None, environment: Environment) -> Identity | str:
     """Or what it printed, if it does not run. Even a dry run starts a host compiler."""
+    nvcc = in_ascii(nvcc)  # it prints its own folder in a code page that may lack a letter
     plain = {name: value for name, value in environment.items() if not name.startswith("NVCC_")}
     command = [nvcc, "--dryrun", *(["-ccbin", host] if host else []), "-E", "-x", "cu", os.devnull]
+    command += ["--use-local-env"] * (os.path.basename(host or "").lower() == "cl.exe")
     _, output = ask(command, plain)
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
     version = re.search(r"release [\d.]+, V(\d+)\.(\d+)\.(\d+)", ask([nvcc, "--version"], plain)[1])
@@ -47,7 +49,7 @@ def identify(nvcc: str, host: str | None, environment: Environment) -> Identity 
         tuple(map(int, version.groups())),
         here,
         folders("INCLUDES SYSTEM_INCLUDES", '-I|-isystem" "'),
-        folders("LIBRARIES", "-L"),
+        folders("LIBRARIES", "-L|/LIBPATH:"),
         {name: find_program(name, {"PATH": path}) for name in _PARTS},
     )
 
@@ -65,7 +67,8 @@ def newest_host_compiler(host_config: str, family: str) -> int | None:
     if family == "gcc":
         found = re.search(r"#if __GNUC__ > (\d+)", host_config)
         return int(found[1]) if found else None
-    found = re.search(r"__clang_major__ >= +(\d+)", host_config)
+    first_refused = r"_MSC_VER < \d+ \|\| _MSC_VER" if family == "msvc" else "__clang_major__"
+    found = re.search(rf"{first_refused} >= +(\d+)", host_config)
     return int(found[1]) - 1 if found else None
 
 

@@ -34,14 +34,13 @@ def _options(flags: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
 
 
 class Nvcc(Device):
-    family = "nvcc"
     language = "cuda"
     rdc_flag = "-rdc=true"
     rdc_libraries = ("cudadevrt",)
 
     def __init__(self, program: str, host: Host, root: Path) -> None:
         super().__init__(program, host)
-        self._root = root
+        self.family, self._root = host.nvcc_family, root
 
     def normalised(self, flags: Sequence[str]) -> list[str]:
         return own_flags.normalised(flags, for_nvcc=True)
@@ -61,12 +60,12 @@ class Nvcc(Device):
         raw_rdc, own = own_flags.take_rdc(own)
         architectures, own = self.own_and_usual_archs(request, own)
         flags = [] if own_flags.names_host_compiler(own) else ["-ccbin", self.host.cxx[0]]
-        flags += [*self._for_host(request), *architectures]
+        flags += [*self._for_host(self.host.under_nvcc(request)), *architectures]
         flags += [self.rdc_flag] if raw_rdc or request.rdc else []
         return flags + (["-g", "-G"] if request.debug else []), own
 
-    def _for_host(self, request: CompileRequest | None) -> list[str]:
-        return [f"-Xcompiler={flag}" for flag in self.host.under_nvcc(request)]
+    def _for_host(self, flags: Sequence[str]) -> list[str]:
+        return [*self.host.nvcc_flags, *(f"-Xcompiler={flag}" for flag in flags)]
 
     def without_optimisation(self, flags: Sequence[str]) -> list[str]:
         kept = []
@@ -88,7 +87,8 @@ class Nvcc(Device):
     def link_device_code(
         self, link: LinkCommand, compile_flags: Sequence[str], archives: Sequence[Path]
     ) -> tuple[LinkCommand | None, LinkCommand]:
-        flags = ["-ccbin", self.host.cxx[0], *self._for_host(None), "--objdir-as-tempdir"]
+        for_host = self._for_host(self.host.under_device_link(compile_flags))
+        flags = ["-ccbin", self.host.cxx[0], *for_host, "--objdir-as-tempdir"]
         flags += dict.fromkeys(own_flags.architecture_flags(compile_flags))
         flags += [flag for flag in _FOR_DEVICE_LINK if flag in compile_flags]
         return LinkCommand((self.program, "-dlink"), (*flags, *map(str, archives))), link
