@@ -1,4 +1,4 @@
-"""Files that have little to gain, compiled plainly and through the launcher with an empty cache."""
+"""Files that have little to gain, compiled plainly and through the launcher, never before seen."""
 
 import argparse
 import shutil
@@ -49,6 +49,8 @@ def main():
     print("| File | Plain | Ours | Ratio |\n|---|---|---|---|")
     for number, (label, command) in enumerate(cases(work)):
         launcher = [*start_command(), f"--cache-dir={work}/cache{number}"]
+        (work / "empty.cu").touch()  # so that the cache has read the compilers once
+        measure([*launcher, *command[:-1], "empty.cu", "-c"], work, {})
         plain = measure([*command, "-c", "-o", "plain.o"], work, {}).cpu
         ours = measure([*launcher, *command, "-c", "-o", "ours.o"], work, {}).cpu
         if kernels_in(work / "plain.o") != kernels_in(work / "ours.o"):
