@@ -278,6 +278,7 @@ def test_a_default_list_serves_a_toolkit_that_lacks_some_of_it(cuda):
     assert cuda.plan(TORCH_CUDA_ARCH_LIST="", CUDABACKEND_CUDA_ARCHS="").archs == ["8.0", "9.0"]
 
 
+@pytest.mark.slow
 def test_switches_become_options(legacy):
     project = legacy(
         """
@@ -311,6 +312,7 @@ def test_switches_become_options(legacy):
     assert {"-DBITS=64", "-DFASTER"} <= set(step.flags)
 
 
+@pytest.mark.slow
 def test_switches_that_act_only_together_or_through_a_set(legacy):
     project = legacy(
         """
@@ -327,6 +329,24 @@ def test_switches_that_act_only_together_or_through_a_set(legacy):
         {"when": "options.c", "defines": ["SET"]},
         {"when": "options.a and options.b", "defines": ["BOTH"]},
     ]
+
+
+@pytest.mark.slow
+def test_a_switch_that_changes_the_version_too_keeps_its_extension(legacy):
+    project = legacy(
+        """
+        on = os.getenv("NATIVE", "0") == "1"
+        macros = [("DEBUG", None)] * ("--checked" in sys.argv)
+        sys.argv = [word for word in sys.argv if word != "--checked"]
+        version = ("1.post1" if on else "1") + os.getenv("SUFFIX", "")
+        setup(name="s", version=version, ext_modules=[Extension("s", ["a.c"], define_macros=macros)] * on)
+        """,
+        "a.c",
+    )
+    result = Migrated(project, status=1)
+    assert result.lists("only setup.py has: 1.post1 (with NATIVE=1)", "only we have: 1 ")
+    assert result.table["options"].keys() == {"native", "checked"}
+    assert "SUFFIX no longer changes the version" in result.notes
 
 
 def test_a_switch_of_the_command_line_and_a_survived_failure(legacy):
@@ -624,6 +644,17 @@ def test_the_wheel_equals_that_of_setuptools(legacy, tmp_path):
         "scripts": {"go": "pkg:main"},
         "entry-points": {"pkg.plugins": {"x": "pkg.sub:X"}},
     }
+
+
+def test_a_package_that_is_moved_out_of_another(legacy):
+    project = legacy(
+        "setup(name='pkg', version='1', packages=['pkg', 'more', 'pkg.tool'], package_dir={'pkg.tool': 'more/tool'})",
+        *"pkg/__init__.py more/__init__.py more/tool/__init__.py more/tool/run.py".split(),
+    )
+    Migrated(project)
+    assert sorted(name for name in project.build().names if name.endswith(".py")) == (
+        "more/__init__.py pkg/__init__.py pkg/tool/__init__.py pkg/tool/run.py".split()
+    )
 
 
 def test_keeps_an_existing_file_as_it_was_saved(legacy):

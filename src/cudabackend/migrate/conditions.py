@@ -118,8 +118,10 @@ class Conditions:
                 return []
             term.append(best)
         for test in term[::-1]:
-            if not false & self._where([other for other in term if other != test]):
-                term.remove(test)
+            others = [other for other in term if other != test]
+            # A test of CUDA's version may serve only to tell CUDA from the rest.
+            for weaker in ([], ["cuda"])[: 1 + test.startswith("cuda ")][::-1]:
+                term = [*others, *weaker] if not false & self._where([*others, *weaker]) else term
         return term
 
     def _where(self, term: list[str]) -> int:

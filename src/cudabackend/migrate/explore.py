@@ -12,7 +12,7 @@ from contextlib import suppress
 from ..compilers.comparable import Setting
 from ..config import values
 from ..messages import BuildError, amount, say
-from .model import ANY_TEXT, LINK, Build, Run, Scenario, described
+from .model import ANY_TEXT, LINK, Build, Recording, Run, Scenario, described
 from .recorder import Recorder
 
 MAX_RUNS = 400
@@ -60,8 +60,9 @@ class Exploration:
         self._vary_options()
         self._vary_idle_switches()
         self.fullest = fullest = self._with_all_that_adds()
-        for name in [name for name in fullest.recording.asked if name[0] == "$"]:
-            self._vary_option(name, fullest)
+        for name in fullest.recording.asked:
+            if name[0] == "$" or (name[0] == "-" and self._does_nothing_alone(name)):
+                self._vary_option(name, fullest)
         self._vary_machine(fullest)
         self._vary_options()
         self._combine()
@@ -74,7 +75,7 @@ class Exploration:
         if key not in self._tried:
             if len(self._tried) == MAX_RUNS:
                 self.losses.append(f"setup.py has more cases than {MAX_RUNS} runs can try")
-                return self.base, "too many runs"
+                return Run(scenario, Recording("no run is left"), Build()), "no run is left"
             if time.monotonic() > self._said + 2:
                 self._said = time.monotonic()
                 case = described(scenario, self._recorder.machine.scenario)
@@ -90,8 +91,8 @@ class Exploration:
 
     def _first_run(self) -> Run:
         plain = self._recorder.machine.scenario
-        self.base, failure = self._run(plain)
-        output, run, given = self._recorder.last_output(), self.base, Scenario()
+        run, failure = self._run(plain)
+        output, given = self._recorder.last_output(), Scenario()
         # It may need a variable that the user has set, or a newer GPU.
         while run.recording.failure and (more := self._given_in(run).keys() - given.keys()):
             given |= {name: self._given_in(run)[name] for name in more}
@@ -155,11 +156,10 @@ class Exploration:
             run, failure = self._run(around.scenario | {name: value})
             compared = run.recording.compared.get(name, [])
             others = [*compared, *self._given_in(run).get(name, "").split("\n")]
-            pending += [one for one in dict.fromkeys(others) if one not in (*pending, "", default)][
-                :8
-            ]
+            untried = [one for one in dict.fromkeys(others) if one not in (*pending, "", default)]
+            pending += untried[:8]
             self._switches.update([name] * (is_switch or "1" in compared))
-            is_text = value == ANY_TEXT and ANY_TEXT in repr(run.build) + run.build.local_version
+            is_text = value == ANY_TEXT and ANY_TEXT in repr(run.build)
             if value == ANY_TEXT and not compared and re.search("FLAGS|ARGS|ARCH", name):
                 remedy = (
                     "cuda-archs and rocm-archs"
@@ -172,9 +172,7 @@ class Exploration:
                 if value != ANY_TEXT and (value != "0" or is_switch):
                     is_lost = name[0] == "$" and (is_switch or value == "1" in compared)
                     self._refuse(run, around, is_lost and name not in self.choices)
-            elif run.build.project["version"] != around.build.project["version"] or (
-                is_text and run.build == around.build
-            ):
+            elif _changes_only_the_version(run.build, around.build):
                 self.notes.append(f"{name[1:]} no longer changes the version; see version.env")
                 return
             elif (value != ANY_TEXT or is_text) and self._is_new(run, seen, name):
@@ -187,6 +185,9 @@ class Exploration:
                 self.choices[name] = list(dict.fromkeys([*self.choices.get(name, []), value]))
                 if is_text and not compared:
                     return
+
+    def _does_nothing_alone(self, switch: str) -> bool:
+        return self._run(self.base.scenario | {switch: "1"})[0].build == self.base.build
 
     def _vary_idle_switches(self) -> None:
         """One that does nothing alone may act together with another."""
@@ -241,6 +242,7 @@ class Exploration:
                 self.choices.setdefault(name, []).append(value)
 
         asking = {name: run for run in [*self.runs[::-1], fullest] for name in run.recording.asked}
+        vary(self.base, "gpu", "none")
         vary(fullest, "gpu", "none")
         if "rocm" in asking:
             vary(asking["rocm"], "gpu", "rocm")
@@ -262,6 +264,8 @@ class Exploration:
         if math.prod(map(len, choices.values())) <= 2 * _COMBINATIONS:
             picks = list(itertools.product(*choices.values()))
         else:
+            # Most branches are for CUDA, so it comes up more often.
+            choices |= {"gpu": [None] * 3 + choices["gpu"]} if "gpu" in choices else {}
             picks = [tuple(map(chance.choice, choices.values())) for _ in range(_COMBINATIONS)]
         for pick in picks:
             scenario = base | {
@@ -285,6 +289,13 @@ class Exploration:
         for run in self.runs:
             self.notes += run.recording.notes
         say(f"recorded {amount(len(self._tried), 'run')} of setup.py")
+
+
+def _changes_only_the_version(build: Build, before: Build) -> bool:
+    is_other = (
+        build.project["version"] != before.project["version"] or ANY_TEXT in build.local_version
+    )
+    return is_other and build.libraries == before.libraries
 
 
 def _sources(build: Build) -> set[tuple[str, str]]:

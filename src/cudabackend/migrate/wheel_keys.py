@@ -51,7 +51,7 @@ def file_keys(wanted: dict[str, str], compiled: set[str], load: Callable[[Keys],
     extra = {t if s in kept else s for t, s in shipped.items() if t not in wanted}
     wheel = {
         "include": include,
-        "exclude": ignore_patterns(extra, kept, []),
+        "exclude": ignore_patterns(extra - kept, kept, []),
         "map": mapped | dict(sorted(missing_from(shipped).items())),
     }
     return keys | {"wheel": {name: value for name, value in wheel.items() if value}}
@@ -70,6 +70,12 @@ def _tops(wanted: dict[str, str]) -> dict[str, str]:
             counts[source, target] += 1 + (name.endswith(".py") or source.name == target.name)
     # One stray file does not move its folder, and a folder goes to one place.
     tops = {source: target for (source, target), count in counts.most_common()[::-1] if count > 1}
+    # No pattern could leave a moved folder out at its old place, so its parent goes file by file.
+    places = {folder for name in wanted for folder in PurePosixPath(name).parents}
+    for source in list(tops):
+        for up in (up for up in source.parents if up in tops):
+            if tops[up] / source.relative_to(up) not in places:
+                del tops[up]
     return {
         str(source): str(target)
         for source, target in sorted(tops.items())

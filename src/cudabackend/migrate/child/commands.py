@@ -67,7 +67,8 @@ def record_commands(watcher: Watcher, is_failing: bool) -> None:
         if is_ninja and os.path.exists(f"{folder}/build.ninja"):
             listed = subprocess.check_output(["ninja", "-t", "commands"], cwd=folder, text=True)
             others = [c for c in listed.splitlines() if not record(_words(c), folder, True)]
-            recording.skipped += [f"ninja runs `{line}`" for line in others]
+            for line in others[:1]:
+                recording.failure = f"ninja runs `{line[:40]}...`, which is no compile that we know"
         elif not record(_words(text), folder, False):
             if text == "ninja -t commands" or not _FETCHES_OR_BUILDS.search(f"{text.strip()} "):
                 return ""
