@@ -65,7 +65,7 @@ def test_a_debug_build_keeps_all_other_flags_in_order(flags):
 
 def with_databases(project):
     pipeline = project.pipeline()
-    with pipeline.planned() as (plan, _, _):
+    with pipeline.planned() as (plan, _):
         write_databases(plan, pipeline.facts)
     return project
 

@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
         for folder in folders:
             locks.enter_context(holding_lock(folder, wait=False))
         placed = facts.placed.paths() if arguments.all else []
-        databases = {path for one in parents if database.is_ours(path := one / database.NAME)}
+        databases = {path for one in parents for path in database.own_files_in(one)}
         sizes = {path: _bytes_in(path) for path in (*placed, *databases, *folders)}
         if not arguments.dry_run:
             facts.placed.remove(placed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from .steps import Compile, Plan
 
 NAME = "compile_commands.json"
 _STAND_INS = "clangd"  # a folder of empty headers, in the build folder
+_IGNORE_RULES = b"# Written by cudabackend.\n/.gitignore\n/compile_commands.json\n"
 
 
 def compile_commands(plan: Plan, facts: Facts) -> bytes:
@@ -28,9 +30,18 @@ def write_databases(plan: Plan, facts: Facts) -> None:
     is_free = not (path.exists() or path.is_symlink()) or is_ours(path)
     if not plan.compiles or facts.build_dir.parent != path.parent or not is_free:
         return
+    rules = path.with_name(".gitignore")
+    if path.parent != facts.root and not os.path.lexists(rules):  # a build leaves a checkout clean
+        files.write(rules, _IGNORE_RULES)
     for header in HEADERS_THAT_CLANG_EXPECTS:
         files.write_if_changed(facts.build_dir / _STAND_INS / header, b"\n")
     files.write_if_changed(path, _database(plan, facts, lambda step: _for_clangd(step, facts)))
+
+
+def own_files_in(folder: Path) -> list[Path]:
+    """What `write_databases` has put beside the build folders."""
+    database, rules = folder / NAME, folder / ".gitignore"
+    return [database] * is_ours(database) + [rules] * (files.read(rules) == _IGNORE_RULES)
 
 
 def is_ours(path: Path) -> bool:

@@ -321,7 +321,9 @@ def in_ascii(path: str) -> str:
 
 
 def machine() -> str:
-    return os.uname().machine
+    import platform
+
+    return platform.machine()
 
 
 def wheel_platform() -> str:
