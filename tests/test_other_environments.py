@@ -10,6 +10,11 @@ from support import CHECKOUT, TOOLKIT, TORCH, conda_prefix, run, script, targets
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def trimming_small_files_too(monkeypatch):
+    monkeypatch.setenv("CUDABACKEND_TRIM_ALWAYS", "true")
+
+
 def test_abi3_built_on_one_python_imports_on_others(plain, tmp_path):
     plain.change_extension(python_abi="3.10")
     wheel = plain.build().path
@@ -36,9 +41,6 @@ def test_abi3_on_a_free_threaded_python(plain, tmp_path):
 
 def test_device_code_is_reused_by_another_python(fixture, tmp_path):
     first, second = fixture("myops", "first"), fixture("myops", "second")
-    for project in (first, second):  # Python's headers come in, and nothing needs them
-        (kernel,) = project.root.rglob("*.cu")
-        kernel.write_text("#include <torch/extension.h>\n" + kernel.read_text())
     first.build(CUDA_HOME=TOOLKIT.root)
     python = environment(tmp_path / "other", "3.13")
     (site,) = python.parent.parent.glob("lib/*/site-packages")

@@ -1,5 +1,4 @@
 import os
-import platform
 import shutil
 import sys
 
@@ -186,7 +185,7 @@ def test_planning_does_not_import_torch(fixture):
 
 
 def test_another_platform_is_refused_at_once(plain, monkeypatch, tmp_path):
-    monkeypatch.setattr(platform, "machine", lambda: "riscv64")
+    monkeypatch.setattr("cudabackend.system.machine", lambda: "riscv64")
     with pytest.raises(BuildError, match="is not supported"):
         plain.pipeline().build_wheel(tmp_path)
     assert plain.pipeline().build_sdist(tmp_path) == "plain-0.1.0.tar.gz"
