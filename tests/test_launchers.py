@@ -79,7 +79,7 @@ def test_sccache_hits_across_folders(fixture, services, tmp_path):
         build(fixture, folder, "sccache", variables)
     counters = sccache_counters(variables)
     assert counters["cache_misses"]["counts"] == {}
-    assert counters["cache_hits"]["counts"]["C/C++"] == 2
+    assert counters["cache_hits"]["counts"]["C/C++"] == 3  # with the host part of the .cu
     assert any("CUDA" in kind for kind in counters["cache_hits"]["counts"])
 
 

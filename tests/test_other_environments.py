@@ -26,7 +26,7 @@ def test_abi3_built_on_one_python_imports_on_others(plain, tmp_path):
 
 def test_the_oldest_python_builds_and_trims(cuda, tmp_path):
     python = environment(tmp_path / "old", "3.10")
-    assert "1 compiled with trimmed headers" in install(python, cuda.root, CUDA_HOME=TOOLKIT.root)
+    assert "2 compiled with trimmed headers" in install(python, cuda.root, CUDA_HOME=TOOLKIT.root)
     assert prints(python, "import plain; print(plain.answer())") == "42"
 
 
@@ -70,7 +70,7 @@ def test_a_conda_toolkit_of_another_major_version(cuda):
     )
     built = cuda.build(CUDA_HOME=prefix)
     assert (
-        "toolkit: CUDA 12.8" in built.output and "1 compiled with trimmed headers" in built.output
+        "toolkit: CUDA 12.8" in built.output and "2 compiled with trimmed headers" in built.output
     )
     assert built.call("import plain; print(plain.answer())") == "42"
     cuda.change(framework="torch")
