@@ -348,6 +348,33 @@ def test_calling_an_operator_that_takes_a_shell_names_the_tripwire(tmp_path):
     assert TRIPWIRE.encode() in (tmp_path / "unit.o").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("call", "compiles"),
+    [
+        ("l::f(l::A())", True),
+        ("l::f(3)", False),
+        ("valid(3)", False),
+        ("l::f(l::Many<int>(3)) - 2", True),
+    ],
+)
+def test_an_overload_that_needs_a_conversion_goes_only_where_another_fits_exactly(
+    tmp_path, call, compiles
+):
+    library = (
+        "namespace l { struct A {}; struct B {}; template <class T> struct Many { template <class U> Many(U) {} };"
+        " using List = Many<int>; inline int f(const A&) { return 1; } inline int f(B) { return 2; }"
+        " inline int f(List) { return 3; } }"
+    )
+    program = f"template <class T> int valid(T t) {{ return requires {{ l::f(t); }}; }} int r() {{ return {call}; }}"
+    trimmed = trim(preprocessed(tmp_path, library, program), tmp_path / "library")
+    assert ("Many" in trimmed) == ("Many" in call)
+    if compiles:
+        assert result_of(trimmed, tmp_path) == 1
+    else:
+        with pytest.raises(AssertionError, match="a trimmed overload of f"):
+            result_of(trimmed, tmp_path)
+
+
 def test_a_pragma_goes_with_its_declaration():
     text = '# 1 "/library/l.h"\n#pragma pack(1)\n#pragma nv_exec_check_disable\ntemplate <class T> void f() {}\n# 1 "main.cu"\nint x;\n'
     assert re.findall("#pragma.*", trim(text)) == ["#pragma pack(1)"]

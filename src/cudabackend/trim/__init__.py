@@ -46,6 +46,15 @@ def _edits(unit: Unit, reach: Reach) -> list[Edit]:
         for first, name in reach.lookup.first_overloads.items()
         if not first.kept
     }
+    replaced |= {
+        one: placeholders.guard(
+            one.head.name, number, [name for d, name in better.items() if d.kept]
+        )
+        for number, (one, better) in enumerate(
+            sorted(reach.lookup.outranked.items(), key=lambda item: item[0].start)
+        )
+        if not one.kept
+    }
     edits = [(start, end, "") for start, end in unit.unkept(sparing=replaced)]
     replaced |= dict.fromkeys((d for d in reach.members.all if not d.kept), "")
     replaced |= {d: placeholders.uncallable_member(d.head.name) for d in reach.members.hiding()}

@@ -60,6 +60,7 @@ class Lookup:
         self.scanned: list[str] = []
         self.signatures: list[Declaration] = []  # functions that stay, used or not
         self.shells: dict[Declaration, list[str]] = {}  # classes, with what converts to each
+        self.outranked: dict[Declaration, dict[Declaration, str]] = {}  # see Overloads.outranked
         self.first_overloads: dict[Declaration, str] = {}  # of each name that may be looked up
 
     def scan(self, text: str, namespace: Namespace, place: Place) -> None:
@@ -129,6 +130,11 @@ class Lookup:
             self._work.keep(declaration)
             return
         required, shells = self._overloads.required_types(declaration, by_parameters)
+        if by_parameters and not required and declaration.head.kind == FUNCTION:
+            facts, better = self._overloads.outranked(declaration)
+            if better:
+                required = [[*facts, CONVERTS_TO_ANYTHING]]
+                self.outranked[declaration] = better
         classes = [*((shell.namespace, shell.head.name) for shell in shells), CONVERTS_TO_ANYTHING]
         self._work.keep_when(declaration, [*required, classes] if shells else required)
         if shells and not declaration.used:

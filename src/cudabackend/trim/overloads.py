@@ -22,6 +22,7 @@ _COMPOUND_ASSIGNMENT = re.compile(r"operator\s*(?:[-+*/%^&|]|<<|>>)=")
 _VIRTUAL = re.compile(r"\b(?:virtual|override)\b")
 _ACCESS = re.compile(r"\b(?:public|protected|private)\b")
 _DEPENDS_ON_BODY = ("constexpr", "consteval", "auto", "decltype")
+_LEAST_OVERLOADS = 3  # with fewer, the one that needs a conversion is too likely to be meant
 _MOST_ALIASES = 8  # in one chain; more is taken for a circle
 
 Required = list[list[Hashable]]  # of each inner list, one fact must hold
@@ -86,6 +87,46 @@ class Overloads:
                     shells += defined
         # With an operand of a class that is in use, the operator may well be called.
         return required, shells if len(shells) == classes else []
+
+    def outranked(self, function: Declaration) -> tuple[list[Hashable], dict[Declaration, str]]:
+        """For `f(Alias)`, if all other functions of that name come before it and take one class.
+
+        Returns the facts that show its own class in use, and those overloads with their classes.
+        With its class unused it needs a conversion, so any of them that fits exactly will win.
+        """
+        overloads = self._symbols.by_name[function.head.name].get(function.namespace, ())
+        if len(overloads) < _LEAST_OVERLOADS or not (own := self._only_parameter(function)):
+            return [], {}
+        named = self._symbols.targets(function.namespace.visible(), own[0].name)
+        if not named or self._symbols.declarations(named[0])[0].head.kind != ALIAS:
+            return [], {}
+        name = function.head.name
+        everywhere = (d for group in self._symbols.by_name[name].values() for d in group)
+        earlier = {}
+        for other in (d for d in everywhere if d is not function and d.head.kind != USING):
+            found = self._only_parameter(other)
+            is_before = other.start < function.start and other.namespace is function.namespace
+            if not found or not is_before or found[0].name == own[0].name:
+                return [], {}
+            one = found[0]
+            earlier[other] = f"{one.name}<{one.arguments}>" if one.arguments else one.name
+        if name in self._project_names:
+            return [], {}
+        return own[1].required[0], earlier
+
+    def _only_parameter(self, function: Declaration) -> tuple[Pattern, ClassType] | None:
+        """If it is a plain function of one class, which it takes by value or `const &`."""
+        head = function.head
+        if head.kind != FUNCTION or head.is_template or head.qualifier or function.is_c:
+            return None
+        text = heads.parameters(self._code[function.start : function.body or function.end], head)
+        patterns = heads.patterns(text)
+        if len(patterns) != 1 or not set(text).isdisjoint(',=(."') or "volatile" in text:
+            return None
+        if (patterns[0].indirection, patterns[0].is_const) not in (("", False), ("&", True)):
+            return None
+        found = self._class_type(patterns[0], function.namespace.visible(), set())
+        return (patterns[0], found) if found else None
 
     def shell_parameters(self, owner: Declaration) -> list[str] | None:
         """What converts to this class, if a class with just such constructors can stand for it.

@@ -27,6 +27,23 @@ def uncallable_member(name: str) -> str:
     return f"template <class Never, Never*> void {name}(Never);"
 
 
+def guard(name: str, number: int, exact: list[str]) -> str:
+    """An overload that stops the compile if it is weighed for any but these types of argument.
+
+    A failed `static_assert` is an error even where code only tests whether a call is valid.
+    """
+    check, argument = f"cudabackend_check{number}", f"cudabackend_argument{number}"
+    passing = "".join(
+        f"template <> struct {check}< {one} > {{ typedef int type; }}; " for one in exact
+    )
+    return (
+        f'extern "C++" {{ template <class Never> struct {check} {{ typedef int type; '
+        f'static_assert(sizeof(Never*) == 0, "a trimmed overload of {name} may be needed"); }}; '
+        f"{passing}struct {argument} {{ template <class Never, typename {check}<Never>::type = 0> "
+        f"{argument}(const Never&); }}; void {name}({argument}); }}"
+    )
+
+
 def shell(head: Head, parameters: list[str]) -> str:
     """A class that nothing uses, with only the constructors through which something might."""
     constructors = " ".join(f"{head.name}({one}) {TRIPWIRE_BODY}" for one in parameters)
