@@ -37,6 +37,7 @@ def run_to_end(
         return _STATUS_SECONDS
 
     try:
+        show_status()
         tied = system.ending_with_us([program, *command[1:]])
         exit_status = system.run(tied, environment, str(cwd), show_whole_lines, show_status)
     finally:

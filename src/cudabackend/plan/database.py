@@ -28,10 +28,11 @@ def write_databases(plan: Plan, facts: Facts) -> None:
     files.write_if_changed(facts.build_dir / NAME, compile_commands(plan, facts))
     path = facts.build_parent / NAME
     is_free = not (path.exists() or path.is_symlink()) or is_ours(path)
-    if not plan.compiles or facts.build_dir.parent != path.parent or not is_free:
+    is_usual = facts.build_dir.parent == path.parent == facts.root / "build"
+    if not plan.compiles or not is_usual or not is_free:
         return
     rules = path.with_name(".gitignore")
-    if path.parent != facts.root and not os.path.lexists(rules):  # a build leaves a checkout clean
+    if not os.path.lexists(rules):  # a build leaves a checkout clean
         files.write(rules, _IGNORE_RULES)
     for header in HEADERS_THAT_CLANG_EXPECTS:
         files.write_if_changed(facts.build_dir / _STAND_INS / header, b"\n")
