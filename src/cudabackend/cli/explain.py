@@ -17,6 +17,7 @@ from ..config.reading import keys_of
 from ..console import console
 from ..facts import Facts
 from ..frameworks import Library
+from ..launcher.admission import default_budget
 from ..messages import BuildError, amount, did_you_mean, size
 from ..plan.steps import Compile, Link, Plan
 from ..plan.summary import toolchain
@@ -124,7 +125,7 @@ def _described(plan: Plan, facts: Facts, steps: list[Compile]) -> dict[str, Any]
 def _settings(facts: Facts) -> dict[str, dict[str, Any]]:
     worked_out = {
         "jobs": facts.jobs,
-        "memory": facts.config.memory or system.free_memory() * 9 // 10,
+        "memory": facts.config.memory or default_budget(),
         "build-dir": facts.build_dir,
         "cache-dir": Path(cache_for(facts).folder).parent,
     }

@@ -10,8 +10,9 @@ from collections import Counter
 from .. import system
 from ..cache.store import users_cache
 from ..console import console
+from ..graph.foreign import settings_from
 from ..launcher.events import OUTCOMES, Events
-from ..launcher.settings import Settings, variable_for
+from ..launcher.settings import variable_for
 from ..launcher.shims import intercepting
 from ..messages import BuildError, amount
 
@@ -21,10 +22,7 @@ def run(arguments: Namespace) -> int:
     if not command:
         raise BuildError("name a command, such as: cudabackend run pip install .")
     environment = dict(os.environ)
-    try:
-        settings, _ = Settings.read([], environment)
-    except ValueError as error:
-        raise BuildError(str(error)) from None
+    settings = settings_from(environment)
     with tempfile.TemporaryDirectory(prefix="cudabackend-") as scratch:
         cache = users_cache(
             os.path.abspath(settings.cache_dir) if settings.cache_dir else "", environment

@@ -61,12 +61,17 @@ def commands_in(
     return [(system.words_of(e["command"], environment, str(root)), e["output"]) for e in edges]
 
 
-def engine_in(root: Path, folder: Path, environment: Mapping[str, str], jobs: int = 0) -> Engine:
-    """The launcher takes its other settings from the environment by itself."""
+def settings_from(environment: Mapping[str, str]) -> Settings:
+    """The launcher's, so that a bad value is reported before any compile starts."""
     try:
-        settings, _ = Settings.read([], environment)
+        return Settings.read([], environment)[0]
     except ValueError as error:
         raise BuildError(str(error)) from None
+
+
+def engine_in(root: Path, folder: Path, environment: Mapping[str, str], jobs: int = 0) -> Engine:
+    """The launcher takes its other settings from the environment by itself."""
+    settings = settings_from(environment)
     usual = environment.get("MAX_JOBS", "")
     jobs = settings.jobs or (int(usual) if usual.isdigit() else 0) or jobs
     return Engine(root, folder, environment, jobs or system.usable_cores())

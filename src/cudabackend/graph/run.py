@@ -14,6 +14,7 @@ from ..cache.records import SUFFIX
 from ..compilers.reproducible import reproducible_flags
 from ..console import console
 from ..launcher import start_command
+from ..launcher.admission import default_budget
 from ..launcher.events import OUTCOMES, Events
 from ..launcher.settings import Settings, variable_for
 from ..messages import BuildError, say
@@ -137,7 +138,7 @@ class Engine:
         unchanged = [
             one for one in compiles if str(one.output) not in notes and one.output.exists()
         ]
-        memory = self._settings().memory or system.free_memory() * 9 // 10
+        memory = self._settings().memory or default_budget()
         return History(self.title, is_ok, self.choices, self.jobs, memory, len(unchanged), steps)
 
     def remove_other_objects(self, compiles: Sequence[Compile], links: Sequence[Link]) -> None:

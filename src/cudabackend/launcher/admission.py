@@ -92,10 +92,7 @@ class Admission:
         return shares
 
     def budget(self, shares: list[Share]) -> int:
-        """By default, what is free or in our compilers' hands, less a tenth in reserve."""
-        if self._settings.memory:
-            return self._settings.memory
-        return (system.free_memory() + sum(share.resident for share in shares)) * 9 // 10
+        return self._settings.memory or default_budget(sum(share.resident for share in shares))
 
     def _free(self, others: list[Share]) -> tuple[int, float]:
         own = [share for share in others if share.build == self._share.build]
@@ -154,6 +151,11 @@ class Admission:
         if not others:
             return self._share.cores > 1
         return all(share.order < self._share.order for share in others)
+
+
+def default_budget(held: int = 0) -> int:
+    """What is free or `held` by our compilers, less a tenth in reserve."""
+    return (system.free_memory() + held) * 9 // 10
 
 
 def meeting_folder(chosen: str) -> str:
